@@ -1,0 +1,1 @@
+"""Speaker recognition, from audio to calibrated scores."""

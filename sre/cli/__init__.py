@@ -1,0 +1,74 @@
+"""The command line: parse, call, print. Commands import their work lazily, to start quickly."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from sre.cli.console import show_log_and_progress
+from sre.core.errors import SreError
+
+# Each command is a function in a module of this package.
+COMMANDS = {
+    "demo": "experiment:demo",
+    "run": "experiment:run",
+    "verify": "recognise:verify",
+    "identify": "recognise:identify",
+    "enroll": "recognise:enroll",
+    "prepare": "data:prepare",
+    "trials": "data:trials",
+    "check": "data:check",
+    "train": "train:train",
+    "adapt": "train:adapt",
+    "extract": "score:extract",
+    "score": "score:score",
+    "eval": "evaluate:evaluate",
+    "calibrate": "calibrate:calibrate",
+    "fuse": "calibrate:fuse",
+    "enhance": "audio:enhance",
+    "augment": "audio:augment",
+    "sad": "frontend:sad",
+    "train-sad": "frontend:train_sad",
+    "features": "frontend:features",
+    "info": "info:info",
+    "import-kaldi": "import_kaldi:import_kaldi",
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Speaker recognition, from audio to calibrated scores.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for name, place in COMMANDS.items():
+        module, function = place.split(":")
+        try:
+            app.command(name)(getattr(import_module(f"sre.cli.{module}"), function))
+        except (ImportError, AttributeError):
+            continue
+    return app
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        with show_log_and_progress():
+            build_app()(arguments, prog_name="sre")
+    except (SreError, OSError) as error:
+        print(f"sre: {error}", file=sys.stderr)
+        return 2
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def main() -> None:
+    status = run()
+    if status == 130:
+        os._exit(status)  # after Ctrl-C, do not wait for the threads that are still computing
+    sys.exit(status)

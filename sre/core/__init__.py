@@ -1,0 +1,1 @@
+"""The data types, errors, shared linear algebra and the parallel map."""

@@ -1,0 +1,49 @@
+"""A stretch of one channel of a recording, before its audio is loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sre.core.model import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Audio in memory: (samples,) or (samples, channels)."""
+
+    array: Array
+    rate: int
+
+
+@dataclass(frozen=True)
+class Pipe:
+    """A shell command that writes audio, which the user has allowed to run."""
+
+    command: str
+
+
+@dataclass(frozen=True)
+class StoredFeatures:
+    """A finished feature matrix in a Kaldi archive, which takes the front end's place."""
+
+    path: Path
+    offset: int
+    rows: tuple[int, int] | None = None  # half-open
+    columns: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Each `utt2NAME` file gives a label. These have a meaning of their own:
+
+    speaker, session, gender (`m` or `f`), language, channel (such as `tel` or `mic`);
+    and on an augmented copy, source (the id of its original) and condition (what was done to it).
+    """
+
+    id: str
+    audio: Path | Samples | Pipe | StoredFeatures
+    channel: int | None = None  # counts from 0
+    start: float = 0.0  # seconds
+    end: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    recording: str | None = None  # its id in `wav.scp`, where a `segments` file cuts it up

@@ -1,0 +1,95 @@
+"""One vector for each cut: i-vectors, supervectors or any other toolkit's embeddings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sre.core.errors import SreError, examples
+from sre.core.model import Array
+
+Selection = Mapping[str, str | tuple[str, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """An id repeats only where one cut enrols several models."""
+
+    ids: list[str]
+    array: Array  # (cuts, dimension) float32
+    labels: dict[str, Array] = field(default_factory=dict)  # strings as on Segment, "" if unknown
+    quality: dict[str, Array] = field(default_factory=dict)  # floats: duration, snr, reverberation
+    fingerprint: str | None = None  # of the extractor; None for other toolkits' vectors
+
+    def __post_init__(self) -> None:
+        if self.array.ndim != 2 or len(self.array) != len(self.ids):
+            raise SreError(
+                f"{len(self.ids)} ids need an array with a row for each, not one of shape "
+                f"{self.array.shape}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def dimension(self) -> int:
+        return self.array.shape[1]
+
+    def label(self, name: str) -> Array:
+        return self.labels.get(name, np.full(len(self), ""))
+
+    def with_array(self, array: Array) -> "Vectors":
+        return replace(self, array=array)
+
+    def take(self, rows: Array | slice) -> "Vectors":
+        """The rows picked by numbers, a mask or a slice."""
+        return Vectors(
+            [self.ids[row] for row in np.arange(len(self))[rows]],
+            self.array[rows],
+            {name: column[rows] for name, column in self.labels.items()},
+            {name: column[rows] for name, column in self.quality.items()},
+            self.fingerprint,
+        )
+
+    def where(self, selection: Selection) -> "Vectors":
+        """The rows whose labels match, such as `{"channel": ("tel", "mic")}`."""
+        return self.take(matching(self.labels, selection)) if selection else self
+
+    def require_finite(self) -> None:
+        broken = np.flatnonzero(~np.isfinite(self.array).all(axis=1))
+        if len(broken):
+            names = examples(self.ids[row] for row in broken)
+            raise SreError(f"NaN or infinity in the vectors of {names}: remove or re-extract them")
+
+    @staticmethod
+    def concatenate(pieces: Sequence["Vectors"]) -> "Vectors":
+        first = pieces[0]
+        names = dict.fromkeys(name for piece in pieces for name in piece.labels)
+        return Vectors(
+            [name for piece in pieces for name in piece.ids],
+            np.concatenate([piece.array for piece in pieces]),
+            {name: np.concatenate([piece.label(name) for piece in pieces]) for name in names},
+            {
+                name: np.concatenate([piece.quality[name] for piece in pieces])
+                for name in first.quality
+                if all(name in piece.quality for piece in pieces)
+            },
+            first.fingerprint,
+        )
+
+
+def label_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Array]:
+    """The labels of segments, as the columns that `Vectors` holds."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, "") for row in rows]) for name in names}
+
+
+def matching(labels: Mapping[str, Array], selection: Selection) -> Array:
+    """A mask of the rows that have one of the wanted values in every selected label."""
+    for name in selection:
+        if name not in labels:
+            raise SreError(f"the settings select cuts by {name}, but the data has no utt2{name}")
+    mask = np.all([np.isin(labels[name], wanted) for name, wanted in selection.items()], axis=0)
+    if not mask.any():
+        raise SreError(f"no cut has the labels {dict(selection)}: check the settings' selection")
+    return mask

@@ -1,0 +1,1 @@
+"""Gaussian mixtures, their training and Baum-Welch statistics."""

@@ -1,0 +1,127 @@
+"""Model files: a zip of `.npy` arrays and a JSON header that refers to them. Nothing is pickled."""
+
+import hashlib
+import math
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Array, Model
+from sre.io.atomic import atomic_path
+
+M = TypeVar("M", bound=Model)
+
+FORMAT_VERSION = 1
+HEADER = "header.json"
+_DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, OSError, RuntimeError)
+
+
+class Header(msgspec.Struct):
+    format_version: int
+    kind: str
+    model: msgspec.Raw
+
+
+def save_model(path: str | Path, model: Model) -> None:
+    fields, arrays = _flatten(model)
+    header = Header(FORMAT_VERSION, type(model).__name__, msgspec.Raw(fields))
+    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        # A bare ZipInfo has a fixed date, so that equal models give equal files.
+        archive.writestr(zipfile.ZipInfo(HEADER), msgspec.json.encode(header))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load_model(path: str | Path, kind: type[M]) -> M:
+    header = read_header(path)
+    if header.kind != kind.__name__:
+        raise SreError(f"{path} holds a {header.kind}, where a {kind.__name__} is needed")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return msgspec.json.decode(
+                header.model, type=kind, dec_hook=lambda _, name: _read_array(archive, name)
+            )
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+
+
+def read_header(path: str | Path) -> Header:
+    if not Path(path).is_file():
+        raise SreError(f"{path}: no such model file")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = msgspec.json.decode(archive.read(_stored(archive, HEADER)), type=Header)
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+    if header.format_version > FORMAT_VERSION:
+        raise SreError(
+            f"{path} has the newer format {header.format_version}, and this version reads up to "
+            f"{FORMAT_VERSION}: upgrade sre"
+        )
+    return header
+
+
+def is_model_file(path: str | Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return HEADER in archive.namelist()
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+
+
+def digest(*values: object) -> str:
+    """A short hash of models, settings, arrays and plain values."""
+    fields, arrays = _flatten(values)
+    hashed = hashlib.sha256(fields)
+    for array in arrays.values():
+        hashed.update(f"{array.dtype}{array.shape}".encode())
+        hashed.update(array.reshape(-1).view(np.uint8).data)
+    return hashed.hexdigest()[:16]
+
+
+def _flatten(value: object) -> tuple[bytes, dict[str, Array]]:
+    arrays: dict[str, Array] = {}
+
+    def set_aside(field: Any) -> Any:
+        if isinstance(field, np.generic):
+            return field.item()
+        if isinstance(field, Path):
+            return str(field)
+        if not isinstance(field, np.ndarray):
+            raise TypeError(f"a model cannot hold a {type(field).__name__}")
+        name = f"{len(arrays)}.npy"
+        arrays[name] = np.asarray(field, order="C")
+        return name
+
+    return msgspec.json.encode(value, enc_hook=set_aside), arrays
+
+
+def _stored(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
+    """Members are not compressed, so none can be larger than the file itself."""
+    entry = archive.getinfo(name)
+    too_large = entry.file_size > Path(str(archive.filename)).stat().st_size
+    if entry.compress_type != zipfile.ZIP_STORED or too_large:
+        raise ValueError(f"{name} is compressed or claims more bytes than there are")
+    return entry
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    entry = _stored(archive, name)
+    with archive.open(entry) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if math.prod(shape) * dtype.itemsize != entry.file_size - member.tell():
+            raise ValueError(f"{name} does not have the size that it claims")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _damaged(path: str | Path, cause: Exception) -> SreError:
+    return SreError(f"{path} is damaged or is not an sre model ({cause}): copy or train it again")

@@ -1,0 +1,1 @@
+"""Settings, systems and the order of the training steps."""

@@ -1,0 +1,1 @@
+"""The scoring driver, score normalisation, calibration and fusion."""
