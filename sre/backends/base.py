@@ -1,0 +1,21 @@
+"""The one trial interface."""
+
+from sre.core.groups import Groups
+from sre.core.model import Array, Model
+from sre.core.vectors import Vectors
+
+
+class Backend(Model):
+    """Turns models and tests into rows whose comparison is the score."""
+
+    def model_rows(self, cuts: Vectors, models: Groups) -> Array:
+        """Enrol every model in one call: a row for each, in the order of `models.names`."""
+        raise NotImplementedError
+
+    def test_rows(self, tests: Vectors) -> Array:
+        """A row for each test, which depends on no other test."""
+        raise NotImplementedError
+
+    def compare(self, models: Array, tests: Array) -> Array:
+        """(models, tests) scores."""
+        return models @ tests.T
