@@ -1,0 +1,166 @@
+"""From the scores of one or more parts to one log likelihood ratio (MITLL 4.5).
+
+Each part is calibrated on its score and the quality measures, and the parts are then fused.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Array, Model, Settings
+from sre.core.parallel import blocks, parallel_each
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.scoring.driver import model_cuts, test_cuts
+from sre.scoring.logistic import Fusion, Logistic, Mlp, fit_fusion, fit_logistic, fit_mlp
+from sre.scoring.measures import Measure, Side, encode_side, train_measures, trial_conditions
+
+log = logging.getLogger(__name__)
+
+BLOCK = 1 << 15
+MOST_TRIALS = 250_000  # of each class, in a fit
+ENOUGH_SPEECH = 2.0  # seconds
+
+
+class CalibrationSettings(Settings):
+    method: Literal["logistic", "mlp", "none"] = "logistic"
+    measures: tuple[str, ...] = ("duration", "snr", "reverberation", "cuts")
+    estimated: tuple[str, ...] = ("gender", "language")  # measures told from the vector, not read
+    prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
+    penalty: Annotated[float, msgspec.Meta(ge=0)] = 1e-3  # on the weights of the measures
+    folds: Annotated[int, msgspec.Meta(ge=2)] = 4
+
+
+class Curve(Model):
+    """One part's calibration."""
+
+    centre: float
+    spread: float
+    shape: Logistic | Mlp
+
+    def llrs(self, scores: Array, conditions: Array) -> Array:
+        return self.shape.llrs(_standardise(scores, self.centre, self.spread), conditions)
+
+
+class Calibrator(Model):
+    measures: list[Measure]
+    curves: list[Curve]
+    fusion: Fusion
+    enough_speech: float  # seconds; a side with less has its ratios drawn toward 0
+
+    def apply(
+        self,
+        part_scores: Sequence[Array],
+        enroll: Vectors | None,
+        test: Vectors | None,
+        trials: Trials,
+    ) -> Array:
+        """(trials,) float32 log likelihood ratios. The vectors supply the measures."""
+        if len(part_scores) != len(self.curves):
+            raise SreError(
+                f"the calibration was fitted on the scores of {len(self.curves)} systems, not "
+                f"{len(part_scores)}: give the same systems in the same order"
+            )
+        sides = trial_sides(enroll, test, trials)
+        models, tests = (encode_side(self.measures, side) for side in sides)
+        model_trust, test_trust = (self._trust(side) for side in sides)
+        llrs = np.empty(len(trials), np.float32)
+
+        def calibrate(at: slice) -> None:
+            pairs = _pairs(trials, at)
+            conditions = trial_conditions(models, tests, pairs)
+            parts = zip(self.curves, part_scores, strict=True)
+            part_llrs = np.array([curve.llrs(scores[at], conditions) for curve, scores in parts])
+            trust = np.minimum(model_trust[pairs[0]], test_trust[pairs[1]])
+            llrs[at] = trust * self.fusion.llrs(part_llrs)
+
+        parallel_each(calibrate, blocks(len(trials), BLOCK))
+        return llrs
+
+    def _trust(self, side: Side) -> Array:
+        shares = side.total(side.numbers("duration")) / self.enough_speech
+        return np.nan_to_num(shares.clip(0, 1) ** 2, nan=1).astype(np.float32)
+
+
+def fit_calibrator(
+    settings: CalibrationSettings,
+    part_scores: Sequence[Array],
+    key: Trials,
+    enroll: Vectors | None = None,
+    test: Vectors | None = None,
+    *,
+    labelled: Vectors | None = None,
+) -> Calibrator:
+    """Fit on scores in the order of the key. Classifiers learn from `labelled`, or the cuts."""
+    targets = key.targets
+    if targets is None or targets.all() or not targets.any():
+        raise SreError("calibration needs a key with both target and non-target trials")
+    kept = _sample(targets)
+    models, tests = sides = trial_sides(enroll, test, key)
+    if labelled is None:
+        labelled = Vectors.concatenate([models.cuts, tests.cuts])
+    measures = train_measures(settings.measures, settings.estimated, sides, labelled)
+    pairs, targets = _pairs(key, kept), targets[kept]
+    conditions = trial_conditions(
+        encode_side(measures, models), encode_side(measures, tests), pairs
+    )
+
+    curves = [_fit_curve(settings, scores[kept], conditions, targets) for scores in part_scores]
+    fusion = Fusion(np.ones(1, np.float32), 0.0)
+    if len(curves) > 1:
+        parts = zip(curves, part_scores, strict=True)
+        part_llrs = np.array([curve.llrs(scores[kept], conditions) for curve, scores in parts])
+        fusion = fit_fusion(part_llrs, targets, prior=settings.prior)
+        log.info("fusion weights: %s", ", ".join(f"{weight:.2f}" for weight in fusion.weights))
+    log.info(
+        "calibrated on %d target and %d non-target trials, with %s",
+        targets.sum(),
+        (~targets).sum(),
+        ", ".join(measure.name for measure in measures) or "no quality measures",
+    )
+    return Calibrator(measures, curves, fusion, ENOUGH_SPEECH)
+
+
+def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) -> tuple[Side, Side]:
+    def unknown(names: list[str]) -> Side:
+        return Side.of(Vectors(names, np.empty((len(names), 0), np.float32)))
+
+    return (
+        unknown(trials.models) if enroll is None else Side(*model_cuts(enroll, trials.models)),
+        unknown(trials.tests) if test is None else Side.of(test_cuts(test, trials.tests)),
+    )
+
+
+def _fit_curve(
+    settings: CalibrationSettings, scores: Array, conditions: Array, targets: Array
+) -> Curve:
+    classes = scores[targets].astype(float), scores[~targets].astype(float)
+    centre = float(np.mean([values.mean() for values in classes]))
+    spread = float(np.mean([np.mean((values - centre) ** 2) for values in classes]) ** 0.5) or 1.0
+    fit = fit_mlp if settings.method == "mlp" else fit_logistic
+    standard = _standardise(scores, centre, spread)
+    shape = fit(standard, conditions, targets, prior=settings.prior, penalty=settings.penalty)
+    return Curve(centre, spread, shape)
+
+
+def _standardise(scores: Array, centre: float, spread: float) -> Array:
+    return ((scores - centre) / spread).astype(np.float32, copy=False)
+
+
+def _sample(targets: Array) -> Array:
+    rng = np.random.default_rng(0)
+    classes = np.flatnonzero(targets), np.flatnonzero(~targets)
+    picks = [rng.choice(rows, min(len(rows), MOST_TRIALS), replace=False) for rows in classes]
+    return np.sort(np.concatenate(picks))
+
+
+def _pairs(trials: Trials, at: slice | Array) -> tuple[Array, Array]:
+    """Some of `trials.indices()`, without spelling out the rest."""
+    if trials.pairs is not None:
+        return trials.pairs[0][at], trials.pairs[1][at]
+    numbers = np.arange(at.start, at.stop) if isinstance(at, slice) else at
+    return np.divmod(numbers, len(trials.tests))

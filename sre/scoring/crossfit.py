@@ -1,0 +1,117 @@
+"""Calibration on speakers whom the back-end has not seen.
+
+A back-end's scores of its own training speakers are far too good. So each fold of speakers is
+scored by back-ends trained on everyone else, and the calibration is fitted on those scores.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Array
+from sre.core.progress import track
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
+from sre.scoring.held_out import (
+    FEWEST_SPEAKERS,
+    Round,
+    deal_folds,
+    draw_rounds,
+    families,
+    sources,
+    trial_speakers,
+)
+from sre.scoring.scorer import Scorer
+
+log = logging.getLogger(__name__)
+
+Trainer = Callable[[Vectors], Scorer]
+MODELS = 1200  # the rounds are repeated, up to four times, to enrol about this many
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    part_scores: list[Array]
+    key: Trials
+    enroll: Vectors
+    test: Vectors
+
+
+def train_calibrator(
+    settings: CalibrationSettings,
+    part_vectors: Sequence[Vectors],
+    trainers: Sequence[Trainer],
+    development: Sequence[Vectors] | None = None,
+) -> Calibrator | None:
+    """Fit on trials among the `development` speakers, or else among the training speakers.
+
+    Every part has the same rows. The result is None where the data cannot support a calibration.
+    """
+    if settings.method == "none":
+        return None
+    try:
+        held = score_held_out(part_vectors, trainers, development, folds=settings.folds)
+    except SreError as error:
+        log.warning("the model is uncalibrated: %s", error)
+        return None
+    cuts = held.enroll, held.test
+    return fit_calibrator(settings, held.part_scores, held.key, *cuts, labelled=part_vectors[0])
+
+
+def score_held_out(
+    part_vectors: Sequence[Vectors],
+    trainers: Sequence[Trainer],
+    development: Sequence[Vectors] | None = None,
+    *,
+    folds: int,
+) -> HeldOutScores:
+    pool = development or part_vectors
+    both = part_vectors[0], pool[0]
+    family = families(
+        np.concatenate([vectors.label("speaker") for vectors in both]),
+        np.concatenate([sources(vectors) for vectors in both]),
+    )
+    training_family, pool_family = np.split(family, [len(both[0])])
+    speakers = trial_speakers(pool[0], pool_family)
+    if (count := len({speaker.family for speaker in speakers})) < FEWEST_SPEAKERS:
+        raise SreError(
+            f"calibration needs {FEWEST_SPEAKERS} speakers with two or more cuts, and there are "
+            f"{count}: add speakers, or give --data calibration=DIR"
+        )
+    seen = np.isin([speaker.family for speaker in speakers], training_family).any()
+    dealt = deal_folds(speakers, folds if seen else 1)
+    count = sum(map(len, dealt))
+    log.info("calibration: scoring %d held-out speakers in %d folds", count, len(dealt))
+
+    rng = np.random.default_rng(0)
+    rounds: list[Round] = []
+    part_scores: list[list[Array]] = [[] for _ in trainers]
+    for fold in track(dealt, "Calibrating", len(dealt)):
+        others = ~np.isin(training_family, [speaker.family for speaker in fold])
+        drawn = list(draw_rounds(fold, int(np.clip(MODELS // (8 * count), 1, 4)), rng))
+        for part, train in enumerate(trainers):
+            scorer = train(part_vectors[part].take(others))
+            part_scores[part] += [scorer.score(*_as_trials([one], pool[part])) for one in drawn]
+        rounds += drawn
+    enroll, test, key = _as_trials(rounds, pool[0])
+    return HeldOutScores([np.concatenate(scores) for scores in part_scores], key, enroll, test)
+
+
+def _as_trials(rounds: Sequence[Round], vectors: Vectors) -> tuple[Vectors, Vectors, Trials]:
+    enrolments = [rows for one in rounds for rows in one.enrolments]
+    names = [f"model{number}" for number in range(len(enrolments))]
+    enroll = vectors.take(np.concatenate(enrolments))
+    owners = np.repeat(names, [len(rows) for rows in enrolments])
+    starts = np.cumsum([0, *(len(one.enrolments) for one in rounds)])[:-1]
+    models = np.concatenate([one.pairs[0] + at for one, at in zip(rounds, starts, strict=True)])
+    rows, tests = np.unique(
+        np.concatenate([one.tests[one.pairs[1]] for one in rounds]), return_inverse=True
+    )
+    test = vectors.take(rows)
+    pairs = models.astype(np.int32), tests.astype(np.int32)
+    key = Trials(names, test.ids, pairs, np.concatenate([one.targets for one in rounds]))
+    return replace(enroll, labels={**enroll.labels, "speaker": owners}), test, key
