@@ -1,0 +1,78 @@
+"""In-place BLAS and LAPACK, callable from kernels and without the GIL, which SciPy's wrappers hold.
+
+Arrays are C-contiguous float32. Of a symmetric matrix only the upper triangle is read or written.
+Fortran sees each array transposed, which explains the order of the arguments.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
+from numba.extending import get_cython_function_address
+
+from sre.core.jit import kernel
+from sre.core.model import Array
+
+
+def _routine(library: str, name: str, arguments: int) -> Any:
+    # Linked by name, since a kernel that held an address could not be cached.
+    add_symbol(f"sre_{name}", get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+    return types.ExternalFunction(f"sre_{name}", types.void(*[types.voidptr] * arguments))
+
+
+_gemm = _routine("blas", "sgemm", 13)
+_syrk = _routine("blas", "ssyrk", 10)
+_potrf = _routine("lapack", "spotrf", 5)
+_potrs = _routine("lapack", "spotrs", 8)
+_potri = _routine("lapack", "spotri", 5)
+_trsv = _routine("blas", "strsv", 8)
+
+_L, _N, _T = (np.array([ord(flag)], np.uint8) for flag in "LNT")
+_ONE = np.ones(1, np.float32)
+
+
+@kernel
+def _int(value: int) -> Array:
+    return np.full(1, value, np.int32)
+
+
+@kernel
+def add_gram(out: Array, rows: Array) -> None:
+    """out += rows.T @ rows"""
+    n, k, one = _int(len(out)).ctypes, _int(len(rows)).ctypes, _ONE.ctypes
+    _syrk(_L.ctypes, _N.ctypes, n, k, one, rows.ctypes, n, one, out.ctypes, n)
+
+
+@kernel
+def add_cross(out: Array, left: Array, right: Array) -> None:
+    """out += left.T @ right"""
+    m, n, k = _int(out.shape[1]).ctypes, _int(len(out)).ctypes, _int(len(left)).ctypes
+    one = _ONE.ctypes
+    _gemm(_N.ctypes, _T.ctypes, m, n, k, one, right.ctypes, m, left.ctypes, n, one, out.ctypes, m)
+
+
+@kernel
+def cholesky(matrix: Array) -> bool:
+    """Replace the matrix by U, where UᵀU was the matrix. False if it is not positive definite."""
+    n, status = _int(len(matrix)).ctypes, _int(0)
+    _potrf(_L.ctypes, n, matrix.ctypes, n, status.ctypes)
+    return status[0] == 0
+
+
+@kernel
+def cholesky_solve(factor: Array, rows: Array) -> None:
+    """Replace each row b by the x that solves UᵀU x = b."""
+    n, count, status = _int(len(factor)).ctypes, _int(len(rows)).ctypes, _int(0).ctypes
+    if len(rows) > 1:
+        _potrs(_L.ctypes, n, count, factor.ctypes, n, rows.ctypes, n, status)
+    else:  # several times faster than the blocked routine
+        _trsv(_L.ctypes, _N.ctypes, _N.ctypes, n, factor.ctypes, n, rows.ctypes, count)
+        _trsv(_L.ctypes, _T.ctypes, _N.ctypes, n, factor.ctypes, n, rows.ctypes, count)
+
+
+@kernel
+def cholesky_invert(factor: Array) -> None:
+    """Replace U by the inverse of UᵀU."""
+    n = _int(len(factor)).ctypes
+    _potri(_L.ctypes, n, factor.ctypes, n, _int(0).ctypes)

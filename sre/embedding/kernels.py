@@ -1,0 +1,119 @@
+"""The loops over cuts and components that surround the extractor's BLAS calls."""
+
+import numpy as np
+
+from sre.core.blas import add_cross, add_gram, cholesky, cholesky_invert, cholesky_solve
+from sre.core.jit import kernel
+from sre.core.model import Array
+
+
+@kernel
+def centre(counts: Array, sums: Array, first: int, means: Array, scales: Array) -> Array:
+    """(sums - counts·means)·scales, for as many components from `first` on as `means` has."""
+    components, features = means.shape
+    out = np.empty((len(counts), components, features), np.float32)
+    for cut in range(len(counts)):
+        for c in range(components):
+            count, total, offset = counts[cut, first + c], sums[cut, first + c], out[cut, c]
+            for d in range(features):
+                offset[d] = (total[d] - count * means[c, d]) * scales[c, d]
+    return out
+
+
+@kernel
+def _scale(target: Array, source: Array, factor: float) -> None:
+    # Numba's own slice assignment is several times slower than this loop.
+    for i in range(len(target)):
+        target[i] = source[i] * np.float32(factor)
+
+
+@kernel
+def pack(matrix: Array, packed: Array) -> None:
+    start = 0
+    for row in range(len(matrix)):
+        _scale(packed[start : start + len(matrix) - row], matrix[row, row:], 1.0)
+        start += len(matrix) - row
+
+
+@kernel
+def unpack(packed: Array, matrix: Array) -> None:
+    start = 0
+    for row in range(len(matrix)):
+        _scale(matrix[row, row:], packed[start : start + len(matrix) - row], 1.0)
+        start += len(matrix) - row
+
+
+@kernel
+def packed_grams(loadings: Array, table: Array) -> None:
+    gram = np.empty((loadings.shape[2], loadings.shape[2]), np.float32)
+    for c in range(len(loadings)):
+        gram.fill(0)
+        add_gram(gram, loadings[c])
+        pack(gram, table[c])
+
+
+@kernel
+def weighted_gram(loadings: Array, counts: Array) -> Array:
+    """Σ nc TcᵀTc for one cut, packed, from the components that it touches."""
+    _, features, rank = loadings.shape
+    gram, rows = np.zeros((rank, rank), np.float32), np.empty((features, rank), np.float32)
+    for c in range(len(counts)):
+        if counts[c] > 0:
+            _scale(rows.reshape(-1), loadings[c].reshape(-1), np.sqrt(float(counts[c])))
+            add_gram(gram, rows)
+    packed = np.empty(rank * (rank + 1) // 2, np.float32)
+    pack(gram, packed)
+    return packed
+
+
+@kernel
+def solve_posteriors(precisions: Array, means: Array, covariances: Array) -> None:
+    """Add the prior to each packed precision, and turn each row of projections into its mean.
+
+    The width of `covariances` says whether it takes diagonals or packed triangles.
+    """
+    rank = means.shape[1]
+    factor = np.empty((rank, rank), np.float32)
+    for cut in range(len(means)):
+        unpack(precisions[cut], factor)
+        for i in range(rank):
+            factor[i, i] += 1
+        if not cholesky(factor):
+            factor.fill(np.nan)  # only statistics that are not finite get here
+        cholesky_solve(factor, means[cut : cut + 1])
+        if covariances.shape[1] == rank:
+            for i in range(rank):
+                covariances[cut, i] = 1 / (factor[i, i] * factor[i, i])
+        else:
+            cholesky_invert(factor)
+            pack(factor, covariances[cut])
+
+
+@kernel
+def add_regression_sums(
+    counts: Array, offsets: Array, ivectors: Array, grams: Array, crosses: Array
+) -> None:
+    """For each component, grams += Σ n wwᵀ and crosses += Σ f wᵀ over the cuts that touch it."""
+    cuts, components, features = offsets.shape
+    left = np.empty((cuts, features), np.float32)
+    right = np.empty(ivectors.shape, np.float32)
+    for c in range(components):
+        used = 0
+        for cut in range(cuts):
+            if counts[cut, c] > 0:
+                root = np.sqrt(float(counts[cut, c]))
+                _scale(left[used], offsets[cut, c], 1 / root)
+                _scale(right[used], ivectors[cut], root)
+                used += 1
+        add_gram(grams[c], right[:used])
+        add_cross(crosses[c], left[:used], right[:used])
+
+
+@kernel
+def solve_regressions(grams: Array, crosses: Array) -> None:
+    """Replace each cross product by the loadings that it implies."""
+    for c in range(len(grams)):
+        if cholesky(grams[c]):
+            cholesky_solve(grams[c], crosses[c])
+        else:
+            crosses[c].fill(0)  # no cut touches this component

@@ -1,0 +1,104 @@
+"""The i-vector extractor. A cut's mixture means are μ + Tw, where w is standard normal."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+
+from sre.core.model import Array, Model
+from sre.core.parallel import blocks, parallel_each
+from sre.core.stats import Stats
+
+COMPONENTS_AT_ONCE = 32
+LARGE_TABLE = 2**26  # entries; from here on, a cut or two is done sooner without the table
+_building_table = Lock()
+
+
+class Whitening(Model):
+    """Centres each component's statistics and gives its frames unit covariance."""
+
+    means: Array  # (components, features)
+    whiteners: Array  # (components, features), or (components, features, features) to left-multiply
+
+    def offsets(self, stats: Stats, at: slice) -> Array:
+        """(cuts, components in `at`, features)."""
+        from sre.embedding.kernels import centre
+
+        means, whiteners = (np.asarray(it[at], np.float32) for it in (self.means, self.whiteners))
+        if whiteners.ndim == 2:
+            return centre(stats.counts, stats.sums, at.start, means, whiteners)
+        centred = centre(stats.counts, stats.sums, at.start, means, np.ones_like(means))
+        return np.ascontiguousarray((centred.swapaxes(0, 1) @ whiteners.mT).swapaxes(0, 1))
+
+
+class TotalVariability(Model):
+    whitening: Whitening
+    loadings: Array  # T, whitened: (components, features, rank), float32 or float16
+
+    @property
+    def dimension(self) -> int:
+        return self.loadings.shape[2]
+
+    def extract(self, stats: Stats) -> Array:
+        """The i-vectors of a batch: (cuts, rank) posterior means of w."""
+        return self.posteriors(stats)[0]
+
+    def posteriors(self, stats: Stats, *, full: bool = False) -> tuple[Array, Array]:
+        """The posterior means of w, and its covariances.
+
+        These are packed triangles if `full`, and otherwise diagonals with the same determinant.
+        """
+        from sre.embedding.kernels import solve_posteriors
+
+        means = self.projections(stats)
+        width = packed_size(self.dimension) if full else self.dimension
+        covariances = np.empty((len(means), width), np.float32)
+        for cuts, precisions in self._precisions(stats.counts):
+            solve_posteriors(precisions, means[cuts], covariances[cuts])
+        return means, covariances
+
+    def projections(self, stats: Stats) -> Array:
+        """Tᵀ times each cut's whitened statistics."""
+        total = np.zeros((len(stats), self.dimension), np.float32)
+        for at in blocks(len(self.loadings), COMPONENTS_AT_ONCE):
+            offsets = self.whitening.offsets(stats, at).reshape(len(stats), -1)
+            total += offsets @ self._loadings[at].reshape(-1, self.dimension)
+        return total
+
+    def table(self) -> Array:
+        """TcᵀTc for each component c, as packed triangles. Built once, by all free workers."""
+        with _building_table:
+            return self._table
+
+    def _precisions(self, counts: Array) -> Iterator[tuple[slice, Array]]:
+        """Σ nc TcᵀTc, packed, for as many cuts at a time as fit in about 128 MB."""
+        from sre.embedding.kernels import weighted_gram
+
+        packed = packed_size(self.dimension)
+        if len(counts) <= 2 and len(self.loadings) * packed >= LARGE_TABLE:
+            yield slice(None), np.stack([weighted_gram(self._loadings, cut) for cut in counts])
+            return
+        buffer = np.empty((min(len(counts), max(2**25 // packed, 1)), packed), np.float32)
+        for cuts in blocks(len(counts), len(buffer)):
+            yield cuts, np.matmul(counts[cuts], self.table(), out=buffer[: len(counts[cuts])])
+
+    @cached_property
+    def _loadings(self) -> Array:
+        return np.ascontiguousarray(self.loadings, np.float32)
+
+    @cached_property
+    def _table(self) -> Array:
+        from sre.embedding.kernels import packed_grams
+
+        loadings = self._loadings
+        table = np.empty((len(loadings), packed_size(self.dimension)), np.float32)
+        parallel_each(
+            lambda at: packed_grams(loadings[at], table[at]), blocks(len(table), COMPONENTS_AT_ONCE)
+        )
+        return table
+
+
+def packed_size(rank: int) -> int:
+    """Entries in the upper triangle of a matrix, which is packed row by row."""
+    return rank * (rank + 1) // 2

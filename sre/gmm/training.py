@@ -1,0 +1,143 @@
+"""Training mixtures by EM, growing them from one Gaussian by splitting."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+from itertools import count
+from operator import add
+
+import numpy as np
+
+from sre.core.model import Array
+from sre.core.parallel import Shard, blocks, cluster_map
+from sre.core.progress import track
+from sre.core.stats import Stats
+from sre.gmm.mixture import Gmm
+from sre.gmm.ubm import Shortlists, Ubm
+
+SHARD_FRAMES = 2**14
+VARIANCE_FLOOR = 0.005  # of each feature's overall variance
+STARVED = 0.02  # of the mean count
+EM_MIN_POSTERIOR = 0.005
+
+# Frames for each component in successive iterations. Early steps are large and need few.
+WHILE_GROWING = (100, 100, 100, 100)
+AT_FULL_SIZE = (100, 100, 100, 200)
+FINISHING = (200, 200, 400, 400, 400, 800, 800, 1600)
+SHORTLIST_FRAMES = 200
+SHORTLIST_COVERAGE = 0.98  # of a cell's posterior mass
+
+
+def fit_gmm(
+    frames: Array, components: int, *, iterations: int = 4, start: Gmm | None = None
+) -> Gmm:
+    """A small mixture, from frames in memory, with `iterations` of EM at each size."""
+    pieces = [frames[at] for at in blocks(len(frames), SHARD_FRAMES)]
+    overall = _single_gaussian(frames)
+    gmm = start or overall
+    for size in _sizes(len(gmm), components):
+        gmm = split(gmm, size, overall)
+        for _ in range(iterations):
+            expect = partial(_moments, Ubm(gmm, None, EM_MIN_POSTERIOR))
+            gmm = maximise(_total(map(expect, pieces)), overall)
+    return gmm
+
+
+def train_ubm(
+    shards: Sequence[Shard[Array]], components: int, *, selection: bool, min_posterior: float
+) -> Ubm:
+    """Each shard is a random sample of about SHARD_FRAMES frames; each iteration draws new ones."""
+    turns = count()
+
+    def draw(frames: int) -> list[Shard[Array]]:
+        wanted = min(len(shards), -(-frames // SHARD_FRAMES))
+        return [shards[next(turns) % len(shards)] for _ in range(wanted)]
+
+    def improve(gmm: Gmm, frames_each: int, shortlists: Shortlists | None = None) -> Gmm:
+        expect = partial(_shard_moments, Ubm(gmm, shortlists, EM_MIN_POSTERIOR))
+        return maximise(_total(cluster_map(expect, draw(frames_each * len(gmm)))), overall)
+
+    gmm = cells = overall = _single_gaussian(shards[0]())
+    sizes = _sizes(1, components)
+    for size in track(sizes, "Growing the UBM", len(sizes)):
+        gmm = split(gmm, size, overall)
+        for frames_each in AT_FULL_SIZE if size == components else WHILE_GROWING:
+            gmm = improve(gmm, frames_each)
+        if size**2 <= 8 * components:
+            cells = gmm
+
+    shortlists = None
+    if selection and components >= 256:  # smaller mixtures gain nothing
+        shortlists = learn_shortlists(gmm, cells, draw(SHORTLIST_FRAMES * components))
+    for frames_each in track(FINISHING, "Refining the UBM", len(FINISHING)):
+        gmm = improve(gmm, frames_each, shortlists)
+    return Ubm(gmm, shortlists, min_posterior)
+
+
+def maximise(moments: Stats, overall: Gmm) -> Gmm:
+    """The M step. Starved components make way for halves of the heaviest."""
+    counts = moments.counts
+    fed = moments[counts >= min(max(STARVED * counts.mean(), 2), counts.max())]
+    means, squares = np.hsplit(fed.sums / fed.counts[:, None], 2)
+    variances = np.maximum(squares - means**2, VARIANCE_FLOOR * overall.variances)
+    return split(Gmm(fed.counts / fed.counts.sum(), means, variances), len(counts), overall)
+
+
+def split(gmm: Gmm, components: int, overall: Gmm) -> Gmm:
+    """Cut the heaviest components in two, each across its widest feature."""
+    while len(gmm) < components:
+        heaviest = np.argsort(-gmm.weights, kind="stable")[: components - len(gmm)]
+        widest = (gmm.variances[heaviest] / overall.variances).argmax(axis=1)
+        weights, variances = gmm.weights.copy(), gmm.variances.copy()
+        shift = np.zeros_like(gmm.means)
+        # The mean and variance of half a Gaussian.
+        shift[heaviest, widest] = np.sqrt(2 / np.pi * variances[heaviest, widest])
+        variances[heaviest, widest] *= 1 - 2 / np.pi
+        weights[heaviest] /= 2
+        gmm = Gmm(
+            np.concatenate([weights, weights[heaviest]]),
+            np.concatenate([gmm.means - shift, (gmm.means + shift)[heaviest]]),
+            np.concatenate([variances, variances[heaviest]]),
+        )
+    return gmm
+
+
+def learn_shortlists(gmm: Gmm, cells: Gmm, shards: Sequence[Shard[Array]]) -> Shortlists:
+    """For each cell, the fewest components that hold nearly all of its frames' posteriors."""
+    mass = reduce(add, cluster_map(partial(_mass_by_cell, gmm, cells), shards))
+    order = np.argsort(-mass, axis=1, kind="stable")
+    ranked = np.take_along_axis(mass, order, axis=1)
+    before = ranked.cumsum(axis=1) - ranked
+    listed = np.empty(mass.shape, bool)
+    np.put_along_axis(listed, order, before <= SHORTLIST_COVERAGE * mass.sum(axis=1)[:, None], 1)
+    listed[mass.argmax(axis=0), np.arange(len(gmm))] = True  # no component may be out of reach
+    return Shortlists(cells, listed)
+
+
+def _mass_by_cell(gmm: Gmm, cells: Gmm, shard: Shard[Array]) -> Array:
+    frames = shard()
+    ubm = Ubm(gmm, None, EM_MIN_POSTERIOR)
+    return ubm.accumulate(frames, cells.best_components(frames), len(cells), width=0).counts
+
+
+def _moments(ubm: Ubm, frames: Array) -> Stats:
+    """Counts, and sums of x and x² side by side."""
+    return ubm.accumulate(frames, np.zeros(len(frames), int), 1, width=2 * frames.shape[1])[0]
+
+
+def _shard_moments(ubm: Ubm, shard: Shard[Array]) -> Stats:
+    return _moments(ubm, shard())
+
+
+def _total(moments: Iterable[Stats]) -> Stats:
+    return reduce(add, (Stats(it.counts.astype(float), it.sums.astype(float)) for it in moments))
+
+
+def _single_gaussian(frames: Array) -> Gmm:
+    variances = frames.var(axis=0, dtype=float, keepdims=True)
+    variances[variances < 1e-10] = 1  # a constant feature has no scale of its own
+    return Gmm(np.ones(1), frames.mean(axis=0, dtype=float, keepdims=True), variances)
+
+
+def _sizes(start: int, end: int) -> list[int]:
+    """Up to `end`, at most doubling each time."""
+    return [*_sizes(start, (end + 1) // 2), end] if end > 2 * start else [end]
