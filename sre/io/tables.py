@@ -1,0 +1,225 @@
+"""Text tables of millions of lines, read and written a block at a time so that memory stays small.
+
+Text columns come back coded, so that whatever is done to an id is done once, not once a line.
+"""
+
+import csv
+import gzip
+import io
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from sre.core.errors import SreError
+from sre.core.model import Array
+from sre.core.parallel import blocks
+from sre.core.trials import Column
+from sre.io.atomic import atomic_path
+
+BLOCK_BYTES = 1 << 23
+BLOCK_ROWS = 1 << 19
+LONGEST_LINE = 1 << 16
+MOST_FIELDS = 256
+
+
+@dataclass(frozen=True)
+class Shape:
+    separator: str  # a space stands for any run of spaces and tabs
+    width: int
+    required: tuple[int, ...]  # the fields that no line may leave empty
+    number: int | None = None  # the one field that is a number
+    skip: int = 0  # lines of title and header
+
+
+def read_blocks(path: str | Path) -> Iterator[bytes]:
+    """Whole lines of a plain or gzipped file, with Unix line ends."""
+    try:
+        with open(path, "rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            while block := stream.read(BLOCK_BYTES):
+                rest = stream.readline(LONGEST_LINE)
+                if len(rest) == LONGEST_LINE:
+                    raise SreError(f"{path}: a line is over {LONGEST_LINE} bytes: is it a list?")
+                block = (block + rest).removeprefix(b"\xef\xbb\xbf")
+                if b"\r" in block:
+                    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                yield block
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise SreError(f"{path}: the gzip data is damaged or cut short: copy it again") from error
+    except OSError as error:
+        raise SreError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def decode(path: str | Path, block: bytes) -> str:
+    try:
+        if b"\0" not in block:
+            return block.decode()
+    except UnicodeDecodeError:
+        pass
+    raise SreError(f"{path} is not UTF-8 text: save it as UTF-8")
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The fields up to the last that is not empty. A blank line or a comment has none."""
+    if line.lstrip().startswith("#"):
+        return []
+    line = " ".join(line.split()) if separator == " " else line[:LONGEST_LINE]
+    fields = next(csv.reader([line[:LONGEST_LINE]], delimiter=separator, skipinitialspace=True))
+    while fields and not fields[-1].strip():
+        fields.pop()
+    return [field.strip() for field in fields]
+
+
+def read_table(
+    path: str | Path, pieces: Iterable[bytes], shape: Shape
+) -> tuple[dict[int, Column], Array]:
+    """The text fields by their place, with values in order of appearance, and the numbers."""
+    coders = {place: _Coder() for place in range(shape.width) if place != shape.number}
+    schema = {
+        str(place): coders[place].dtype if place in coders else pl.Float64()
+        for place in range(shape.width)
+    }
+    numbers = [np.empty(0)]
+    line = 1 + shape.skip
+    for index, block in enumerate(pieces):
+        if index == 0 and shape.skip:
+            block = b"".join(block.split(b"\n", shape.skip)[shape.skip :])
+        frame = _parse_clean(block, shape, schema)
+        if frame is None:
+            frame = _parse_untidy(path, block, shape, line).cast(pl.Schema(schema))
+            line += block.count(b"\n")
+        else:
+            line += frame.height
+        for place, coder in coders.items():
+            coder.add(frame[str(place)])
+        if shape.number is not None:
+            numbers.append(frame[str(shape.number)].to_numpy())
+    return {place: coder.finish() for place, coder in coders.items()}, np.concatenate(numbers)
+
+
+def recode(column: Column, rename: Callable[[str], str]) -> Column:
+    """The column with each value renamed. Values that become equal are merged."""
+    places: dict[str, int] = {}
+    new = [places.setdefault(rename(value), len(places)) for value in column.values]
+    if len(places) == len(new):
+        return Column(list(places), column.codes)
+    return Column(list(places), np.array(new, dtype=column.codes.dtype)[column.codes])
+
+
+def write_table(
+    path: str | Path, fields: list[Column | Array], separator: str, header: Iterable[str] = ()
+) -> None:
+    """One line for each row of `fields`, gzipped if the name ends in .gz."""
+    texts = {
+        place: pl.Series([_quoted(value, separator) for value in field.values], dtype=pl.String)
+        for place, field in enumerate(fields)
+        if isinstance(field, Column)
+    }
+    arrays = [field.codes if isinstance(field, Column) else field for field in fields]
+    with atomic_path(path) as temporary, open(temporary, "wb") as file:
+        zipped = str(path).endswith(".gz")
+        if title := separator.join(header):
+            file.write(_packed(f"{title}\n".encode(), zipped))
+        for rows in blocks(len(arrays[0]), BLOCK_ROWS):
+            frame = pl.DataFrame(
+                {
+                    str(place): texts[place].gather(array[rows]) if place in texts else array[rows]
+                    for place, array in enumerate(arrays)
+                }
+            )
+            text = io.BytesIO()
+            frame.write_csv(text, separator=separator, include_header=False, quote_style="never")
+            file.write(_packed(text.getvalue(), zipped))
+
+
+def _packed(text: bytes, zipped: bool) -> bytes:
+    return gzip.compress(text, compresslevel=3, mtime=0) if zipped else text
+
+
+def _quoted(value: str, separator: str) -> str:
+    if separator in value or '"' in value or value.startswith("#"):
+        return '"' + value.replace('"', '""') + '"'
+    return value
+
+
+class _Coder:
+    """Numbers a column's values by first appearance. Polars' own codes depend on its threads."""
+
+    def __init__(self) -> None:
+        self.dtype = pl.Categorical(pl.Categories.random())
+        self.values: list[str] = []
+        self.places = np.empty(0, dtype=np.int32)  # by Polars' code; -1 for values not yet met
+        self.pieces: list[Array] = []
+        self.held: list[pl.Series] = []  # Polars forgets its codes when no series uses them
+
+    def add(self, series: pl.Series) -> None:
+        codes = (series.fill_null("") if series.has_nulls() else series).to_physical().to_numpy()
+        if (more := int(codes.max(initial=0)) + 1 - len(self.places)) > 0:
+            self.places = np.pad(self.places, (0, more), constant_values=-1)
+        places = self.places.take(codes)
+        if places.min(initial=0) < 0:
+            new = series.fill_null("").filter(places < 0).unique(maintain_order=True)
+            self.places[new.to_physical().to_numpy()] = len(self.values) + np.arange(len(new))
+            self.values += new.to_list()
+            self.held.append(new)
+            places = self.places.take(codes)
+        self.pieces.append(places.astype(np.min_scalar_type(len(self.values))))
+
+    def finish(self) -> Column:
+        column = Column(self.values, np.concatenate(self.pieces))
+        self.pieces.clear()
+        return recode(column, lambda value: unicodedata.normalize("NFC", value.strip()))
+
+
+def _parse_clean(block: bytes, shape: Shape, schema: dict) -> pl.DataFrame | None:
+    """The quick way, for a block in which every line is a full row. None for any other."""
+    if b'"' in block or b"\0" in block or (shape.separator == " " and b"\t" in block):
+        return None
+    if b"#" in block and (block.startswith(b"#") or b"\n#" in block):
+        return None
+    try:
+        frame = pl.read_csv(
+            block, has_header=False, separator=shape.separator, quote_char=None, schema=schema
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return None if any(frame[str(place)].has_nulls() for place in shape.required) else frame
+
+
+def _parse_untidy(path: str | Path, block: bytes, shape: Shape, first_line: int) -> pl.DataFrame:
+    """Blank lines, comments, padding, quotes and decimal commas. It names the line at fault."""
+    text, separator = decode(path, block), shape.separator
+    lines = pl.Series([text]).str.split("\n").explode(empty_as_null=False)
+    if '"' in text:
+        rows = pl.Series([split_line(line, separator) for line in lines], dtype=pl.List(pl.String))
+    else:
+        tidy = lines.str.replace(r"^\s*#.*", "").str.strip_chars_end(f"{separator} \t\xa0")
+        rows = tidy.str.extract_all(r"\S+") if separator == " " else tidy.str.split(separator)
+    fields = {
+        str(place): rows.list.get(place, null_on_oob=True).str.strip_chars().fill_null("")
+        for place in range(shape.width)
+    }
+    used = (rows.list.len() > 1) | (fields["0"] != "")
+
+    def refuse(wrong: pl.Series, problem: str) -> None:
+        if len(found := (wrong & used).arg_true()):
+            others = f" (and at least {len(found) - 1} more)" if len(found) > 1 else ""
+            place = f"{path}, line {first_line + found[0]}{others}"
+            raise SreError(f"{place}: {problem}: {lines[found[0]][:120]!r}")
+
+    refuse(rows.list.len() > shape.width, f"over {shape.width} fields; quote a name with spaces")
+    for place in shape.required:
+        refuse(fields[str(place)] == "", f"field {place + 1} is missing; fill or remove the line")
+    if shape.number is not None:
+        spelled = fields[str(shape.number)].str.replace("−", "-", literal=True)
+        if spelled.str.contains(".", literal=True).any():
+            refuse(spelled.str.contains(","), "a comma in a score, among decimal points")
+        numbers = spelled.str.replace(",", ".").cast(pl.Float64, strict=False)
+        refuse(numbers.is_null(), "the score is not a number")
+        fields[str(shape.number)] = numbers
+    return pl.DataFrame(fields).filter(used)
