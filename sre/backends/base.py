@@ -8,6 +8,14 @@ from sre.core.vectors import Vectors
 class Backend(Model):
     """Turns models and tests into rows whose comparison is the score."""
 
+    @property
+    def models_compete(self) -> bool:
+        """Whether a model's row may depend on the other models.
+
+        If so, the driver enrols them all, however few the trials name.
+        """
+        return True
+
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         """Enrol every model in one call: a row for each, in the order of `models.names`."""
         raise NotImplementedError

@@ -1,0 +1,132 @@
+"""The one scoring driver: finds the cuts that trials name, and scores dense and sparse lists."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise, product
+
+import numpy as np
+
+from sre.core.errors import SreError, examples
+from sre.core.groups import Groups
+from sre.core.model import Array
+from sre.core.parallel import blocks, parallel_each
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+
+Places = Array | slice
+Comparison = Callable[[Places, Places], Array]  # some models and tests to their matrix of scores
+
+TILE = (512, 2048)  # models and tests compared at once
+DENSE_ENOUGH = 4  # a list that holds this fraction of all pairs is looked up in the whole matrix
+SPARSE_MODELS = 32
+SPARSE_TRIALS = 16384
+LOOKUPS = 1 << 16
+
+
+def model_names(ids: Sequence[str], speakers: Iterable[str]) -> list[str]:
+    """The model that each cut enrols: its speaker, or else itself."""
+    return [str(speaker or cut) for cut, speaker in zip(ids, speakers, strict=True)]
+
+
+def resolve_trials(
+    trials: Trials | None,
+    enroll_ids: Sequence[str],
+    enroll_speakers: Iterable[str],
+    test_ids: Sequence[str],
+) -> Trials:
+    """All pairs for None. A trial's model is a speaker of the enrolment or one of its cuts."""
+    models = set(model_names(enroll_ids, enroll_speakers))
+    if trials is None:
+        return Trials(sorted(models), list(dict.fromkeys(test_ids)))
+    _require_known(trials.models, models.union(enroll_ids), "model", "enrolment")
+    _require_known(trials.tests, set(test_ids), "test", "test")
+    return trials
+
+
+def model_cuts(enroll: Vectors, names: Sequence[str]) -> tuple[Vectors, Groups]:
+    """The cuts of the named models, grouped in the order of `names`."""
+    rows_of: dict[str, list[int]] = {}
+    for row, name in enumerate(model_names(enroll.ids, enroll.label("speaker").tolist())):
+        rows_of.setdefault(name, []).append(row)
+    for row, cut in enumerate(enroll.ids):
+        rows_of.setdefault(cut, [row])
+    _require_known(names, rows_of, "model", "enrolment")
+    rows = np.array([row for name in names for row in rows_of[name]], dtype=int)
+    index = np.repeat(np.arange(len(names)), [len(rows_of[name]) for name in names])
+    return enroll.take(rows), Groups(list(names), index)
+
+
+def test_cuts(test: Vectors, names: Sequence[str]) -> Vectors:
+    if names == test.ids:
+        return test
+    row_of = {cut: row for row, cut in enumerate(test.ids)}
+    _require_known(names, row_of, "test", "test")
+    return test.take(np.array([row_of[name] for name in names], dtype=int))
+
+
+def rival_sets(enroll: Vectors, names: Sequence[str]) -> list[list[str]]:
+    """The whole sets of models that `names` belong to, which no trial list can change.
+
+    A speaker's rivals are all the speakers. Those of a cut that is tried alone are all the cuts.
+    """
+    speakers = set(model_names(enroll.ids, enroll.label("speaker").tolist()))
+    cuts = set(enroll.ids) - speakers
+    _require_known(names, speakers | cuts, "model", "enrolment")
+    return [sorted(rivals) for rivals in (speakers, cuts) if not rivals.isdisjoint(names)]
+
+
+def score_trials(compare: Comparison, trials: Trials) -> Array:
+    """(trials,) float32, in memory that is linear in their number."""
+    shape = len(trials.models), len(trials.tests)
+    if trials.pairs is None:
+        return score_matrix(compare, *shape).reshape(-1)
+    if shape[0] * shape[1] <= DENSE_ENOUGH * len(trials):
+        return _look_up(score_matrix(compare, *shape), *trials.pairs)
+    return _score_scattered(compare, *trials.pairs)
+
+
+def score_matrix(compare: Comparison, models: int, tests: int) -> Array:
+    scores = np.empty((models, tests), np.float32)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        scores[tile] = compare(*tile)
+
+    parallel_each(fill, list(product(blocks(models, TILE[0]), blocks(tests, TILE[1]))))
+    return scores
+
+
+def _look_up(matrix: Array, models: Array, tests: Array) -> Array:
+    scores = np.empty(len(models), np.float32)
+
+    def fill(at: slice) -> None:
+        scores[at] = matrix.take(models[at].astype(np.intp) * matrix.shape[1] + tests[at])
+
+    parallel_each(fill, blocks(len(scores), LOOKUPS))
+    return scores
+
+
+def _score_scattered(compare: Comparison, models: Array, tests: Array) -> Array:
+    """Compares a few models at a time with just the tests that they meet."""
+    scores = np.empty(len(models), np.float32)
+    batches = models // SPARSE_MODELS
+    narrowest = np.min_scalar_type(batches.max(initial=0))  # NumPy sorts 16 bits by radix
+    order = np.argsort(batches.astype(narrowest), kind="stable")
+    edges = np.union1d(np.cumsum(np.bincount(batches)), np.arange(0, len(order), SPARSE_TRIALS))
+
+    def fill(span: tuple[int, int]) -> None:
+        chosen = order[slice(*span)]
+        some_models, rows = np.unique(models[chosen], return_inverse=True)
+        some_tests, columns = np.unique(tests[chosen], return_inverse=True)
+        scores[chosen] = compare(some_models, some_tests)[rows, columns]
+
+    parallel_each(fill, list(pairwise(edges)))
+    return scores
+
+
+def _require_known(names: Sequence[str], known: Collection[str], kind: str, data: str) -> None:
+    unknown = [name for name in names if name not in known]
+    if unknown:
+        raise SreError(
+            f"the trials name {len(unknown)} {kind} id{'s' * (len(unknown) > 1)} missing from the "
+            f"{data} data ({examples(unknown)}; it has ids such as {examples(sorted(known)[:2])}): "
+            "add the cuts or remove those trials"
+        )

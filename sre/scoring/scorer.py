@@ -1,0 +1,179 @@
+"""A trained back-end with its score normalisation: vectors and trials in, scores out."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from sre.backends import AnyBackend, train_backend
+from sre.backends.settings import BackendSettings
+from sre.backends.transforms import Affine, apply_steps
+from sre.core.errors import SreError, examples
+from sre.core.groups import Groups
+from sre.core.model import Array, Model
+from sre.core.parallel import workers
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.scoring.driver import Comparison, Places, model_cuts, rival_sets, score_trials, test_cuts
+from sre.scoring.normalisation import Cohort, NormalisationSettings, Normaliser, make_cohort
+
+log = logging.getLogger(__name__)
+
+EVERYONE = "all"
+GENDERS = ("f", "m")
+
+
+class Scorer(Model):
+    """`backends` and `cohorts` each have one entry for `EVERYONE`, or one for each gender."""
+
+    dimension: int
+    backends: dict[str, AnyBackend]
+    normalisation: NormalisationSettings = NormalisationSettings()
+    cohorts: dict[str, Cohort] = msgspec.field(default_factory=dict)
+    alignment: tuple[Affine, ...] = ()  # takes an adapted model's input to the training domain
+
+    @classmethod
+    def of(cls, backend: AnyBackend, dimension: int) -> "Scorer":
+        return cls(dimension, {EVERYONE: backend})
+
+    @property
+    def gender_dependent(self) -> bool:
+        normalised = self.normalisation.method != "none"
+        return EVERYONE not in self.backends or (normalised and self.normalisation.gender_dependent)
+
+    @property
+    def models_compete(self) -> bool:
+        """Whether scores depend on who else is enrolled. They never depend on the trial list."""
+        competing = (backend.models_compete for backend in self.backends.values())
+        return self.normalisation.over_targets or any(competing)
+
+    def score(self, enroll: Vectors, test: Vectors, trials: Trials) -> Array:
+        """(trials,) float32."""
+        if not len(trials):
+            return np.empty(0, np.float32)
+        with workers():
+            tests = self.aligned(test_cuts(test, trials.tests), "test")
+            panels = []
+            for gender, cuts, models in self._enrolments(enroll, trials.models):
+                normaliser = self._normalisers[gender]
+                model_rows = normaliser.backend.model_rows(self.aligned(cuts, "enrolment"), models)
+                test_rows = normaliser.backend.test_rows(tests)
+                panels.append((models.names, normaliser.comparison(model_rows, test_rows)))
+            return score_trials(_joined(panels, trials.models), trials)
+
+    def aligned(self, vectors: Vectors, role: str) -> Vectors:
+        """Checked, and as the back-ends expect them."""
+        return vectors.with_array(
+            apply_steps(self.alignment, _checked(vectors, self.dimension, role).array)
+        )
+
+    @cached_property
+    def _normalisers(self) -> dict[str, Normaliser]:
+        genders = [it for it in GENDERS if it in self.backends or EVERYONE in self.backends]
+        return {
+            gender: Normaliser(
+                self.normalisation,
+                self.backends.get(gender) or self.backends[EVERYONE],
+                self.cohorts.get(gender) or self.cohorts.get(EVERYONE),
+            )
+            for gender in (genders if self.gender_dependent else [EVERYONE])
+            if not self.cohorts or self.cohorts.keys() & {gender, EVERYONE}
+        }
+
+    def _enrolments(
+        self, enroll: Vectors, wanted: list[str]
+    ) -> Iterator[tuple[str, Vectors, Groups]]:
+        """The sets of models that are enrolled together, each with its gender."""
+        for names in rival_sets(enroll, wanted) if self.models_compete else [wanted]:
+            cuts, models = model_cuts(enroll, names)
+            if not self.gender_dependent:
+                yield EVERYONE, cuts, models
+                continue
+            genders = _model_genders(cuts, models, list(self._normalisers))
+            for gender in np.unique(genders).tolist():
+                yield gender, *model_cuts(enroll, np.array(names)[genders == gender].tolist())
+
+
+def train_scorer(
+    backend: BackendSettings,
+    normalisation: NormalisationSettings,
+    vectors: Vectors,
+    cohort: Vectors | None = None,
+) -> Scorer:
+    """The cohort is drawn from `cohort`, or else from the training vectors."""
+    vectors = _checked(vectors, vectors.dimension, "training")
+    if cohort is not None:
+        cohort = _checked(cohort, vectors.dimension, "cohort")
+    with workers():
+        backends = {
+            gender: train_backend(backend, rows, cohort and rows_of_gender(cohort, gender))
+            for gender, rows in by_gender(vectors, backend.gender_dependent).items()
+        }
+    cohorts = {}
+    if normalisation.needs_cohort:
+        candidates = (vectors if cohort is None else cohort).where(normalisation.where)
+        split = by_gender(candidates, backend.gender_dependent or normalisation.gender_dependent)
+        cohorts = {gender: make_cohort(normalisation, rows) for gender, rows in split.items()}
+    return Scorer(vectors.dimension, backends, normalisation, cohorts)
+
+
+def rows_of_gender(vectors: Vectors, gender: str) -> Vectors:
+    return vectors if gender == EVERYONE else vectors.where({"gender": gender})
+
+
+def by_gender(vectors: Vectors, gender_dependent: bool) -> dict[str, Vectors]:
+    if not gender_dependent:
+        return {EVERYONE: vectors}
+    unknown = np.flatnonzero(~np.isin(vectors.label("gender"), GENDERS))
+    if len(unknown):
+        raise SreError(
+            f"no gender (m or f) for {examples(vectors.ids[row] for row in unknown)}: add "
+            "spk2gender, or set gender_dependent=false"
+        )
+    return {it: rows_of_gender(vectors, it) for it in np.unique(vectors.label("gender")).tolist()}
+
+
+def _checked(vectors: Vectors, dimension: int, role: str) -> Vectors:
+    if vectors.dimension != dimension:
+        raise SreError(
+            f"the {role} vectors have dimension {vectors.dimension}, but the back-end takes "
+            f"{dimension}: use vectors from the extractor that it was trained on"
+        )
+    vectors = vectors.with_array(np.asarray(vectors.array, np.float32))
+    vectors.require_finite()
+    return vectors
+
+
+def _model_genders(cuts: Vectors, models: Groups, trained: list[str]) -> Array:
+    labels = cuts.label("gender")
+    genders = np.empty(len(models), labels.dtype)
+    genders[models.index] = labels
+    unusable = ~np.isin(labels, trained) | (labels != genders[models.index])
+    if unusable.any():
+        names = examples(models.names[at] for at in np.unique(models.index[unusable]))
+        raise SreError(
+            f"the model is gender-dependent, and needs one gender ({' or '.join(trained)}) for "
+            f"{names}: give the enrolment a spk2gender"
+        )
+    return genders
+
+
+def _joined(panels: Sequence[tuple[list[str], Comparison]], names: list[str]) -> Comparison:
+    """One comparison of the models in `names`, from those of the sets they were enrolled in."""
+    if panels[0][0] == names:
+        return panels[0][1]
+    homes = {
+        name: (panel, row)
+        for panel, (members, _) in enumerate(panels)
+        for row, name in enumerate(members)
+    }
+    panel_of, row_of = np.array([homes[name] for name in names]).T
+
+    def compare(models: Places, tests: Places) -> Array:
+        panel, rows = panel_of[models], row_of[models]
+        pieces = [panels[at][1](rows[panel == at], tests) for at in np.unique(panel)]
+        return np.concatenate(pieces)[np.argsort(np.argsort(panel, kind="stable"))]
+
+    return compare
