@@ -1,0 +1,121 @@
+"""Kaldi's feature options as settings of this front end."""
+
+from typing import TypeVar
+
+import msgspec
+
+from sre.core.errors import SreError
+from sre.core.model import Settings
+from sre.frontend.settings import FrontendSettings, KaldiVadSettings, SadSettings
+
+S = TypeVar("S", bound=Settings)
+
+WINDOWS = {"hanning": "hann"}
+BOOLEANS = {"true": "true", "t": "true", "": "true", "false": "false", "f": "false"}
+
+# These change nothing here: there is no dither, and audio is resampled and its side named.
+IGNORED = {"dither", "allow-downsample", "allow-upsample", "channel", "min-duration", "verbose"}
+IGNORED |= {"vtln-low", "vtln-high", "debug-mel", "max-feature-vectors", "output-format"}
+
+
+class MfccOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
+    """The options of `compute-mfcc-feats` that may be changed, with its defaults."""
+
+    sample_frequency: float = 16000
+    frame_length: float = 25
+    frame_shift: float = 10
+    snip_edges: bool = True
+    remove_dc_offset: bool = True
+    preemphasis_coefficient: float = 0.97
+    window_type: str = "povey"
+    num_mel_bins: int = 23
+    low_freq: float = 20
+    high_freq: float = 0
+    num_ceps: int = 13
+    cepstral_lifter: float = 22
+    use_energy: bool = True
+    energy_floor: float = 0
+
+
+class FixedOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
+    """Those that must keep their defaults."""
+
+    raw_energy: bool = True
+    round_to_power_of_two: bool = True
+    htk_compat: bool = False
+    subtract_mean: bool = False
+    blackman_coeff: float = 0.42
+    vtln_warp: float = 1
+
+
+def kaldi_settings(
+    mfcc: dict[str, str],
+    vad: dict[str, str],
+    *,
+    delta_window: int = 3,
+    delta_order: int = 2,
+    cmn_window: int = 300,
+    norm_vars: bool = False,
+) -> FrontendSettings:
+    """The features of Kaldi's speaker recipes, from the options in `mfcc.conf` and `vad.conf`:
+
+    compute-mfcc-feats --dither=0 | add-deltas | apply-cmvn-sliding --center | select-voiced-frames
+    """
+    given = {name: value for name, value in _spelt_alike(mfcc).items() if name not in IGNORED}
+    fixed = {name: given.pop(name) for name in FixedOptions.__struct_encode_fields__ & given.keys()}
+    for name, value in fixed.items():
+        if _parse({name: value}, FixedOptions) != FixedOptions():
+            raise SreError(f"Kaldi's --{name}={value} is not supported: only its default is")
+    options = _parse(given, MfccOptions)
+    detector = _parse(
+        {n.removeprefix("vad-").replace("-", "_"): v for n, v in _spelt_alike(vad).items()},
+        KaldiVadSettings,
+    )
+    nyquist = options.sample_frequency / 2
+    table = {
+        "rate": options.sample_frequency,
+        "window_ms": options.frame_length,
+        "hop_ms": options.frame_shift,
+        "snip_edges": options.snip_edges,
+        "remove_dc": options.remove_dc_offset,
+        "pre_emphasis": options.preemphasis_coefficient,
+        "window": WINDOWS.get(options.window_type, options.window_type),
+        "filters": options.num_mel_bins,
+        "low_hz": options.low_freq,
+        "high_hz": options.high_freq + (nyquist if options.high_freq <= 0 else 0),
+        "cepstra": options.num_ceps,
+        "lifter": options.cepstral_lifter,
+        "energy": "log" if options.use_energy else "c0",
+        "level": "16-bit",
+        "energy_floor": options.energy_floor,
+        "deltas": delta_order,
+        "delta_window": delta_window,
+        "sad": SadSettings(method="kaldi", kaldi=detector),
+        "normalise": "mean-variance" if norm_vars else "mean",
+        "normalise_window": cmn_window,
+        "normalise_over": "all-frames",
+    }
+    return _convert(table, FrontendSettings)
+
+
+def _spelt_alike(options: dict[str, str]) -> dict[str, str]:
+    """Kaldi takes a name in any letter case, and `_` for `-`."""
+    return {name.lstrip("-").lower().replace("_", "-"): value for name, value in options.items()}
+
+
+def _parse(options: dict[str, str], kind: type[S]) -> S:
+    values: dict[str, object] = {}
+    for name, text in options.items():
+        try:
+            number = float(text)  # C's spellings, such as .5, which JSON lacks
+            values[name] = int(number) if number.is_integer() else number
+        except ValueError:
+            values[name] = BOOLEANS.get(text.lower(), text)
+    return _convert(values, kind)
+
+
+def _convert(table: dict, kind: type[S]) -> S:
+    try:
+        return msgspec.convert(table, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise SreError(f"these Kaldi feature options are not supported: {error}") from error

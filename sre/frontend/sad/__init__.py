@@ -1,0 +1,1 @@
+"""Speech activity detectors. Each marks the frames to keep."""

@@ -1,0 +1,192 @@
+"""Samples to weighted sums of each frame's power spectrum, in one pass.
+
+A library FFT takes one short frame at a time. Here each butterfly is applied to a block of frames
+that lie side by side, which fills the vector registers, and no spectrum ever leaves the cache.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from sre.core.jit import kernel
+from sre.core.model import Array
+from sre.frontend.settings import Window
+
+LANES = 64  # frames in a block
+PITCH = LANES + 16  # rows a power of two apart would compete for the same cache lines
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Frame t is centred on the t-th hop, with the signal mirrored at its ends, so that windows of
+    any width share one grid. With `snip_edges` it starts there instead, and must fit."""
+
+    width: int
+    hop: int
+    window: Window = "hamming"
+    pre_emphasis: float = 0.0
+    remove_dc: bool = True
+    snip_edges: bool = False
+
+    @property
+    def first_sample(self) -> int:
+        return 0 if self.snip_edges else self.hop // 2 - self.width // 2
+
+    def count(self, samples: int) -> int:
+        if samples < self.width:
+            return 0
+        if self.snip_edges:
+            return 1 + (samples - self.width) // self.hop
+        return (samples + self.hop // 2) // self.hop
+
+    def centres(self, count: int) -> Array:
+        """The middle sample of each frame."""
+        return np.arange(count) * self.hop + self.first_sample + self.width // 2
+
+
+def fft_size(width: int) -> int:
+    return 1 << (width - 1).bit_length()
+
+
+def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array, Array]:
+    """`bank @ |FFT|²` as (filters, frames), and each frame's energy before emphasis and window.
+
+    `bank` is (filters, size/2 + 1) float32, for an FFT size that is a power of two.
+    """
+    samples = np.require(samples, np.float32, "CW")
+    count = framing.count(len(samples))
+    bands, energy = np.empty((len(bank), count), np.float32), np.empty(count, np.float32)
+    _filtered_power(
+        samples,
+        framing.first_sample,
+        framing.hop,
+        framing.remove_dc,
+        np.float32(framing.pre_emphasis),
+        _window(framing.window, framing.width),
+        *_fft_plan(bank.shape[1] - 1),
+        bank,
+        bands,
+        energy,
+        np.zeros((2 * bank.shape[1] - 2, PITCH), np.float32),
+        np.empty((bank.shape[1], PITCH), np.float32),
+        np.empty(framing.width, np.float32),
+    )
+    return bands, energy
+
+
+@cache
+def _window(name: Window, width: int) -> Array:
+    shapes = {
+        "hamming": np.hamming,
+        "hann": np.hanning,
+        "povey": lambda width: np.hanning(width) ** 0.85,
+        "blackman": np.blackman,
+        "rectangular": np.ones,
+    }
+    return shapes[name](width).astype(np.float32)  # type: ignore[operator]
+
+
+@cache
+def _fft_plan(half: int) -> tuple[Array, Array, Array]:
+    """A real FFT of 2·half points is a complex one of `half`: even samples real, odd imaginary.
+
+    Returns the row of each sample (bit-reversed), the butterflies as (row, row, twiddle) in
+    depth-first order, and the twiddles as (real, imaginary).
+    """
+
+    def butterflies(first: int, size: int) -> list[tuple[int, int, int]]:
+        span = size // 2
+        if not span:
+            return []
+        own = [(2 * (first + k), 2 * (first + k + span), k * half // span) for k in range(span)]
+        return butterflies(first, span) + butterflies(first + span, span) + own
+
+    bits = half.bit_length() - 1
+    rows = [2 * int(f"{n // 2:0{bits}b}"[::-1], 2) + n % 2 for n in range(2 * half)]
+    angles = -np.pi * np.arange(half + 1) / half
+    twiddles = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
+    return np.array(rows, np.uint32), np.array(butterflies(0, half), np.uint32), twiddles
+
+
+@kernel
+def _filtered_power(
+    samples: Array,
+    first_sample: int,
+    hop: int,
+    remove_dc: bool,
+    emphasis: float,
+    window: Array,
+    rows: Array,
+    butterflies: Array,
+    twiddles: Array,
+    bank: Array,
+    bands: Array,
+    energy: Array,
+    z: Array,
+    power: Array,
+    frame: Array,
+) -> None:
+    width, half, length = len(window), len(rows) // 2, len(samples)
+    for first in range(0, len(energy), LANES):
+        lanes = min(LANES, len(energy) - first)
+
+        for lane in range(lanes):
+            start = first_sample + (first + lane) * hop
+            if 0 <= start <= length - width:
+                for n in range(width):
+                    frame[n] = samples[np.uint64(start + n)]
+            else:
+                for n in range(width):
+                    at = start + n
+                    frame[n] = samples[min(max(at, -1 - at), 2 * length - 1 - at)]
+            mean = total = np.float32(0)
+            if remove_dc:
+                for n in range(width):
+                    mean += frame[n] - frame[0]  # exact for a constant, which must give silence
+                mean = frame[0] + mean / np.float32(width)
+            for n in range(width):
+                frame[n] -= mean
+                total += frame[n] * frame[n]
+            energy[first + lane] = total
+            previous = frame[0]
+            for n in range(width):
+                value = frame[n]
+                z[rows[n], lane] = (value - emphasis * previous) * window[n]
+                previous = value
+        for n in range(width, 2 * half):
+            row = rows[n]
+            for lane in range(lanes):
+                z[row, lane] = 0
+
+        for step in range(len(butterflies)):
+            a, b, k = butterflies[step, 0], butterflies[step, 1], butterflies[step, 2]
+            cos, sin = twiddles[k, 0], twiddles[k, 1]
+            for lane in range(LANES):
+                real, imaginary = z[a, lane], z[a + 1, lane]
+                turned_real = cos * z[b, lane] - sin * z[b + 1, lane]
+                turned_imaginary = sin * z[b, lane] + cos * z[b + 1, lane]
+                z[a, lane], z[a + 1, lane] = real + turned_real, imaginary + turned_imaginary
+                z[b, lane], z[b + 1, lane] = real - turned_real, imaginary - turned_imaginary
+
+        # Bins k and half - k of the complex FFT hold the spectra of the even and the odd samples.
+        for k in range(half + 1):
+            a, b = 2 * k & (2 * half - 1), -2 * k & (2 * half - 1)
+            cos, sin = twiddles[k, 0], twiddles[k, 1]
+            for lane in range(LANES):
+                odd_real = z[a + 1, lane] + z[b + 1, lane]
+                odd_imaginary = z[b, lane] - z[a, lane]
+                real = z[a, lane] + z[b, lane] + cos * odd_real - sin * odd_imaginary
+                imaginary = z[a + 1, lane] - z[b + 1, lane] + sin * odd_real + cos * odd_imaginary
+                power[k, lane] = np.float32(0.25) * (real * real + imaginary * imaginary)
+
+        for band in range(len(bank)):
+            for lane in range(LANES):
+                z[0, lane] = 0
+            for k in range(half + 1):
+                weight = bank[band, k]
+                if weight != 0:
+                    for lane in range(LANES):
+                        z[0, lane] += weight * power[k, lane]
+            for lane in range(lanes):
+                bands[band, np.uint64(first + lane)] = z[0, lane]

@@ -1,0 +1,86 @@
+"""Filters along time. Features are (frames, columns), and their edges are repeated."""
+
+from functools import cache
+
+import numpy as np
+
+from sre.core.jit import kernel
+from sre.core.model import Array
+
+RASTA_POLE = 0.98
+
+
+def add_deltas(
+    features: Array, *, order: int = 2, window: int = 2, keep: Array | None = None
+) -> Array:
+    """The features beside their regression slopes over ±`window` frames, up to `order`.
+
+    `keep` marks the frames to return. Their slopes still see the frames that are left out.
+    """
+    features = np.require(features, np.float32, "CW")
+    frames = np.arange(len(features)) if keep is None else np.flatnonzero(keep)
+    out = np.empty((len(frames), features.shape[1] * (order + 1)), np.float32)
+    taps = _delta_taps(order, window)
+    _filter_frames(features, taps, frames, out, np.empty(64 * features.shape[1], np.float32))
+    return out
+
+
+def rasta(features: Array) -> Array:
+    """The RASTA band-pass, without its delay. Its numerator is the delta over ±2 frames."""
+    filtered = add_deltas(features, order=1, window=2)[:, features.shape[1] :].copy()
+    _integrate(filtered, np.float32(RASTA_POLE))
+    return filtered
+
+
+def moving_average(values: Array, reach: int) -> Array:
+    """The mean of (frames, ...) values over ±`reach` frames, or as many of them as exist."""
+    sums = np.zeros((len(values) + 2 * reach + 1, *values.shape[1:]))
+    np.cumsum(values, axis=0, dtype=float, out=sums[reach + 1 : len(sums) - reach])
+    sums[len(sums) - reach :] = sums[len(sums) - reach - 1]
+    frames = np.arange(len(values))
+    counts = np.minimum(frames, reach) + np.minimum(frames[::-1], reach) + 1
+    return ((sums[2 * reach + 1 :] - sums[: len(values)]).T / counts).T
+
+
+@cache
+def _delta_taps(order: int, window: int) -> Array:
+    slope = np.arange(-window, window + 1.0)
+    taps = [np.ones(1)]
+    for _ in range(order):
+        taps.append(np.convolve(taps[-1], slope / (slope @ slope)))
+    return np.array([np.pad(row, (len(taps[-1]) - len(row)) // 2) for row in taps], np.float32)
+
+
+@kernel
+def _filter_frames(features: Array, taps: Array, frames: Array, out: Array, sums: Array) -> None:
+    """Neighbouring frames are filtered as one long row, since a single frame is too short for
+    vector instructions to pay."""
+    count, columns = features.shape
+    flat, reach = features.reshape(-1), taps.shape[1] // 2
+    done = 0
+    while done < len(frames):
+        first, run = frames[done], 1
+        longest = min(len(frames) - done, len(sums) // columns, count - reach - first)
+        while first >= reach and run < longest and frames[done + run] == first + run:
+            run += 1
+        for order in range(len(taps)):
+            for i in range(run * columns):
+                sums[i] = 0
+            for tap in range(taps.shape[1]):
+                weight = taps[order, tap]
+                if weight != 0:
+                    source = min(max(first + tap - reach, 0), count - 1) * columns
+                    for i in range(run * columns):
+                        sums[i] += weight * flat[np.uint64(source + i)]
+            for t in range(run):
+                for column in range(columns):
+                    place = np.uint64(order * columns + column)
+                    out[done + t, place] = sums[np.uint64(t * columns + column)]
+        done += run
+
+
+@kernel
+def _integrate(values: Array, pole: float) -> None:
+    for t in range(1, len(values)):
+        for column in range(values.shape[1]):
+            values[t, column] += pole * values[t - 1, column]
