@@ -5,13 +5,19 @@ from typing import Literal
 import msgspec
 
 from sre.backends.cosine import CosineSettings, Where
+from sre.backends.graph import GraphSettings
+from sre.backends.lcmv import LcmvSettings
 from sre.backends.plda import PldaSettings
+from sre.backends.svm import SvmSettings
 from sre.core.model import Settings
 
 
 class BackendSettings(Settings):
-    name: Literal["cosine", "plda"] = "plda"
+    name: Literal["cosine", "mvdr", "lcmv", "plda", "svm", "graph"] = "plda"
     where: Where = msgspec.field(default_factory=dict)  # the training rows, by label
     gender_dependent: bool = False
     cosine: CosineSettings = CosineSettings()
     plda: PldaSettings = PldaSettings()
+    lcmv: LcmvSettings = LcmvSettings()
+    svm: SvmSettings = SvmSettings()
+    graph: GraphSettings = GraphSettings()
