@@ -4,7 +4,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from sre.core.errors import BadAudio
 from sre.core.model import Array
+
+
+def as_signal(samples: Array) -> Array:
+    """One channel of finite float32 samples."""
+    signal = np.asarray(samples, np.float32)
+    if signal.ndim != 1:
+        raise BadAudio(f"samples of shape {signal.shape} are not one channel: pass one at a time")
+    if not np.isfinite(signal).all():
+        raise BadAudio("the samples include NaN or infinity")
+    return signal
 
 
 def analyse(samples: Array, hop: int) -> Array:

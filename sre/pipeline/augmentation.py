@@ -1,0 +1,131 @@
+"""Planning the copies of a data set, and making each one when its audio is loaded."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+from numpy.random import Generator
+
+from sre.core.errors import SreError, examples
+from sre.core.segment import Segment, StoredFeatures
+from sre.frontend import augment
+from sre.frontend.augment import CLEAN, AugmentSettings, Effect
+from sre.frontend.channels import require_codec
+from sre.frontend.effects import apply_effect, draw, on_both_sides
+from sre.io.audio import Audio
+from sre.pipeline.augmentation_sounds import Library, SoundsFor, voice_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedCopy(Segment):
+    """A segment that still points at its original's audio, with the effects that it awaits."""
+
+    effects: tuple[Effect, ...]
+    voice: str  # the original's speaker, who stays out of the babble
+
+
+def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[Segment]:
+    """Each original, labelled clean, and then its copies. Copies made earlier pass through."""
+    planned: list[Segment] = []
+    for segment in segments:
+        if not _is_original(segment):
+            planned.append(segment)
+            continue
+        labels = {**segment.labels, "source": segment.id, "condition": CLEAN}
+        planned.append(replace(segment, labels=labels))
+        if not isinstance(segment.audio, StoredFeatures):
+            planned.extend(_copies(planned[-1], settings))
+    if settings.copies and any(isinstance(segment.audio, StoredFeatures) for segment in segments):
+        log.warning("stored features have no audio, and so get no augmented copies")
+
+    # A copy that `sre augment` wrote earlier stands in for the one that would have its id.
+    given = {segment.id: segment.labels.get("source") for segment in segments}
+    planned = [
+        segment
+        for segment in planned
+        if not isinstance(segment, PlannedCopy) or given.get(segment.id) != segment.labels["source"]
+    ]
+    if clashes := [name for name, uses in Counter(s.id for s in planned).items() if uses > 1]:
+        raise SreError(f"copies would take ids that are in use ({examples(clashes)}): rename them")
+    return planned
+
+
+def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> "Augmenter":
+    """Checks the folders and codecs that the settings name. Babble comes from `segments`."""
+    library = Library()
+    for effect in settings.effects():
+        match effect:
+            case augment.Noise(folder=str(folder)) | augment.Reverb(folder=str(folder)):
+                library.add_folder(folder)
+            case augment.Babble():
+                library.add_talkers([s for s in segments if _is_original(s)])
+            case augment.Codec():
+                for name in np.atleast_1d(effect.kind):
+                    require_codec(name)
+    return Augmenter(settings.seed, library)
+
+
+@dataclass(frozen=True, eq=False)
+class Augmenter:
+    """Turns the audio of an original into that of a planned copy. Leaves other segments alone."""
+
+    seed: int
+    library: Library
+
+    def __call__(self, segment: Segment, audio: Audio) -> Audio:
+        if not isinstance(segment, PlannedCopy) or not len(audio.samples):
+            return audio
+        rng = _generator(self.seed, "audio", segment.id)
+        sounds = SoundsFor(self.library, segment.voice, audio.rate)
+        for effect in segment.effects:
+            audio = apply_effect(effect, audio, rng, sounds)
+        peak = float(np.abs(audio.samples).max())
+        return on_both_sides(audio, lambda side: side / peak) if peak > 1 else audio
+
+
+def _generator(*keys: object) -> Generator:
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(keys).encode()).digest()[:16]))
+
+
+def _is_original(segment: Segment) -> bool:
+    return "source" not in segment.labels or segment.labels.get("condition", CLEAN) == CLEAN
+
+
+def _copies(original: Segment, settings: AugmentSettings) -> Iterator[PlannedCopy]:
+    for copy in settings.copies:
+        for number in range(1, copy.repeat + 1):
+            name = f"{original.id}-{copy.name}" + (f"-{number}" if copy.repeat > 1 else "")
+            rng = _generator(settings.seed, "plan", name)
+            effects = tuple(_choose(copy.effects, rng)) if rng.random() < copy.share else ()
+            if not effects:
+                continue
+            labels = {**original.labels, "condition": copy.name}
+            prefix = _new_speaker_prefix(effects)
+            if "speaker" in labels:
+                labels["speaker"] = prefix + labels["speaker"]
+            fields = vars(original) | {"id": prefix + name, "labels": labels}
+            yield PlannedCopy(**fields, effects=effects, voice=voice_of(original))
+
+
+def _choose(effects: Sequence[Effect | augment.OneOf], rng: Generator) -> Iterator[Effect]:
+    """The effects that happen. A speed is settled now, since it may name a new speaker."""
+    for effect in effects:
+        if rng.random() >= effect.probability:
+            continue
+        if isinstance(effect, augment.OneOf):
+            yield from _choose([draw(effect.effects, rng)], rng)
+        elif isinstance(effect, augment.Speed):
+            yield msgspec.structs.replace(effect, factor=draw(effect.factor, rng))
+        else:
+            yield effect
+
+
+def _new_speaker_prefix(effects: Sequence[Effect]) -> str:
+    speeds = [effect for effect in effects if isinstance(effect, augment.Speed)]
+    return "".join(f"sp{s.factor}-" for s in speeds if s.new_speaker and s.factor != 1)
