@@ -23,7 +23,7 @@ SPARE_DIRECTIONS = 32
 class IpdfSettings(Settings):
     relevance: Annotated[float, msgspec.Meta(gt=0)] = 0.01  # of MAP adaptation
     corank: Annotated[int, msgspec.Meta(ge=0)] = 64  # nuisance directions that NAP removes
-    where: dict[str, str | tuple[str, ...]] = {}  # the cuts that train NAP
+    where: dict[str, str | tuple[str, ...]] = msgspec.field(default_factory=dict)  # NAP's cuts
 
 
 class Ipdf(Model):

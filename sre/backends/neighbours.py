@@ -1,0 +1,28 @@
+"""Rows that are close to each other, or equal."""
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Array
+from sre.core.vectors import Vectors
+
+
+def highest(scores: Array, count: int) -> tuple[Array, Array]:
+    """The `count` highest scores of each row, from the top down, and their places."""
+    places = np.empty((len(scores), count), int)
+    for row, out in zip(scores, places, strict=True):  # by rows, to spare an index for every score
+        top = np.argpartition(row, -count)[-count:]
+        out[:] = top[np.argsort(-row[top], kind="stable")]
+    return np.take_along_axis(scores, places, axis=1), places
+
+
+def distinct_rows(rows: Array) -> Array:
+    """Each row once, in an order that does not depend on the order given."""
+    by_content = {row.tobytes(): row for row in rows}
+    return np.stack([by_content[content] for content in sorted(by_content)])
+
+
+def require_variety(vectors: Vectors) -> None:
+    vectors.require_finite()
+    if all(np.array_equal(row, vectors.array[0]) for row in vectors.array):
+        raise SreError("the back-end needs at least two different training vectors")
