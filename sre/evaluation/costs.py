@@ -13,6 +13,8 @@ from sre.io.trials_layout import plain
 
 log = logging.getLogger(__name__)
 
+MOST_STRATA = 30_000
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -107,9 +109,6 @@ def stratify(cost: Cost, key: Trials) -> Strata | None:
     kinds = kinds[used]
     codes = (np.cumsum(used) - 1).astype(np.min_scalar_type(len(kinds)))[codes]
     return Strata(codes, shares[kinds] / np.bincount(kinds)[kinds])
-
-
-MOST_STRATA = 30_000
 
 
 def _known_nontargets(key: Trials) -> Array | None:

@@ -8,9 +8,12 @@ import gzip
 import io
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,8 +24,11 @@ from sre.core.parallel import blocks
 from sre.core.trials import Column
 from sre.io.atomic import atomic_path
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 BLOCK_BYTES = 1 << 23
-BLOCK_ROWS = 1 << 19
+BLOCK_ROWS = 1 << 18
 LONGEST_LINE = 1 << 16
 MOST_FIELDS = 256
 
@@ -68,7 +74,7 @@ def split_line(line: str, separator: str) -> list[str]:
     """The fields up to the last that is not empty. A blank line or a comment has none."""
     if line.lstrip().startswith("#"):
         return []
-    line = " ".join(line.split()) if separator == " " else line[:LONGEST_LINE]
+    line = " ".join(line.split()) if separator == " " else line
     fields = next(csv.reader([line[:LONGEST_LINE]], delimiter=separator, skipinitialspace=True))
     while fields and not fields[-1].strip():
         fields.pop()
@@ -78,7 +84,10 @@ def split_line(line: str, separator: str) -> list[str]:
 def read_table(
     path: str | Path, pieces: Iterable[bytes], shape: Shape
 ) -> tuple[dict[int, Column], Array]:
-    """The text fields by their place, with values in order of appearance, and the numbers."""
+    """The text fields by their place, with values in order of appearance, and the numbers.
+
+    `pieces` are the blocks of lines below the header.
+    """
     coders = {place: _Coder() for place in range(shape.width) if place != shape.number}
     schema = {
         str(place): coders[place].dtype if place in coders else pl.Float64()
@@ -86,10 +95,7 @@ def read_table(
     }
     numbers = [np.empty(0)]
     line = 1 + shape.skip
-    for index, block in enumerate(pieces):
-        if index == 0 and shape.skip:
-            block = b"".join(block.split(b"\n", shape.skip)[shape.skip :])
-        frame = _parse_clean(block, shape, schema)
+    for block, frame in _one_ahead(lambda block: _parse_clean(block, shape, schema), pieces):
         if frame is None:
             frame = _parse_untidy(path, block, shape, line).cast(pl.Schema(schema))
             line += block.count(b"\n")
@@ -112,7 +118,7 @@ def recode(column: Column, rename: Callable[[str], str]) -> Column:
 
 
 def write_table(
-    path: str | Path, fields: list[Column | Array], separator: str, header: Iterable[str] = ()
+    path: str | Path, fields: list[Column | Array], separator: str, header: Sequence[str] = ()
 ) -> None:
     """One line for each row of `fields`, gzipped if the name ends in .gz."""
     texts = {
@@ -121,24 +127,34 @@ def write_table(
         if isinstance(field, Column)
     }
     arrays = [field.codes if isinstance(field, Column) else field for field in fields]
+
+    def spell(rows: slice) -> bytes | memoryview:
+        columns = {
+            str(place): texts[place].gather(array[rows]) if place in texts else array[rows]
+            for place, array in enumerate(arrays)
+        }
+        text = io.BytesIO()
+        if rows.start == 0 and header:
+            text.write(f"{separator.join(header)}\n".encode())
+        pl.DataFrame(columns).write_csv(
+            text, separator=separator, include_header=False, quote_style="never"
+        )
+        if str(path).endswith(".gz"):
+            return gzip.compress(text.getbuffer(), compresslevel=3, mtime=0)
+        return text.getbuffer()
+
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        zipped = str(path).endswith(".gz")
-        if title := separator.join(header):
-            file.write(_packed(f"{title}\n".encode(), zipped))
-        for rows in blocks(len(arrays[0]), BLOCK_ROWS):
-            frame = pl.DataFrame(
-                {
-                    str(place): texts[place].gather(array[rows]) if place in texts else array[rows]
-                    for place, array in enumerate(arrays)
-                }
-            )
-            text = io.BytesIO()
-            frame.write_csv(text, separator=separator, include_header=False, quote_style="never")
-            file.write(_packed(text.getvalue(), zipped))
+        for _, text in _one_ahead(spell, blocks(len(arrays[0]), BLOCK_ROWS)):
+            file.write(text)
 
 
-def _packed(text: bytes, zipped: bool) -> bytes:
-    return gzip.compress(text, compresslevel=3, mtime=0) if zipped else text
+def _one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+    """Each item with its result. Polars works on the next while the caller deals with the disk."""
+    with ThreadPoolExecutor(1) as executor:
+        started = ((item, executor.submit(function, item)) for item in items)
+        for current, _ in pairwise(chain(started, [None])):
+            assert current
+            yield current[0], current[1].result()
 
 
 def _quoted(value: str, separator: str) -> str:

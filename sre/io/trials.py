@@ -35,6 +35,7 @@ def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
     pieces = read_blocks(path)
     first = next(pieces, b"")
     layout = find_layout(path, first, scores=scores)
+    first = first.split(b"\n", layout.shape.skip)[-1]
     fields, numbers = read_table(path, chain([first], pieces), layout.shape)
     if "model" not in layout.roles:
         return Trials([], []), numbers

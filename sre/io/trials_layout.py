@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from sre.core.errors import SreError
@@ -31,6 +32,8 @@ HEADER_NAMES = {
 }
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
+DIGIT = re.compile(r"\d")
+
 Rows = list[list[str]]
 
 
@@ -55,11 +58,7 @@ def find_layout(path: str | Path, block: bytes, *, scores: bool) -> Layout:
     head = block[: block.rfind(b"\n", 0, LONGEST_LINE)] if len(block) > LONGEST_LINE else block
     lines = decode(path, head[: 2 * LONGEST_LINE] if b"\n" not in head else head).split("\n")
     sample = [(at, line) for at, line in enumerate(lines) if line.strip(" \t,;")][:SAMPLE_LINES]
-    found = [
-        guess
-        for separator in "\t;, "
-        if (guess := _guess([(at, line) for at, line in sample], separator, scores))
-    ]
+    found = [guess for separator in "\t;, " if (guess := _guess(sample, separator, scores))]
     if found:
         return max(found, key=lambda guess: guess[0])[1]
     wanted = "model test score" if scores else "model test [target|nontarget]"
@@ -109,7 +108,7 @@ def _guess(
 
 
 def _is_header(row: list[str], below: Rows) -> bool:
-    """Only known names make a header, so that a mistyped first trial is never dropped as one."""
+    """Wary, so that a first trial with a mistyped label is reported, not dropped as a header."""
     if any(NUMBER.fullmatch(cell) for cell in row):
         return False
     if len(row) > 1 and any(row[0] == other[0] or row[1:2] == other[1:2] for other in below):
@@ -122,8 +121,17 @@ def _is_header(row: list[str], below: Rows) -> bool:
     }
     if len(row) == 1:
         return named == {"score"} and all(len(other) == 1 for other in below)
-    fits = bool(below) and len(row) >= len(below[0]) - 1
-    return fits and (named >= {"model", "test"} or bool(named & {"label", "score"}))
+    if not below or len(row) < len(below[0]) - 1:
+        return False
+    # Words alone, over ids with digits: `speaker utterance type`.
+    unlike = (
+        len(row) > 2
+        and not any(label_of(cell) is not None or len(cell) < 2 for cell in row)
+        and not get_close_matches(plain(row[2]), LABELS, cutoff=0.7)
+        and not DIGIT.search("".join(row))
+        and all(DIGIT.search("".join(other[:2])) for other in below)
+    )
+    return unlike or named >= {"model", "test"} or bool(named & {"label", "score"})
 
 
 def _named_roles(header: list[str]) -> dict[str, int]:
