@@ -1,0 +1,131 @@
+"""Small text lists, as people save them: any separator, with or without a header."""
+
+import csv
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from sre.core.errors import SreError
+
+Complain = Callable[[str], object]  # told of each fault that reading could go on after
+
+_HEADING = re.compile(
+    r"(utt(erance)?|cut|seg(ment)?|rec(o|ording)?|file|audio|wav|path|key|sp(ea)?ke?r|subject|model"
+    r"|target|test|session|gender|sex|lang(uage)?|channel|side|label|value|type|start|begin|end"
+    r"|time|dur(ation)?|secs|[ix]?vector|id|name|s)+"
+)
+_HEADER_WITHIN = 6  # lines; those above a header are a title
+
+
+class Row(NamedTuple):
+    line: int
+    fields: list[str]
+
+
+class Table(NamedTuple):
+    header: list[str]  # empty if the list has none
+    rows: list[Row]
+
+
+def refuse(message: str) -> NoReturn:
+    raise SreError(message)
+
+
+def find_separator(line: str) -> str | None:
+    """A tab, semicolon or comma, or None where spaces part the fields.
+
+    The commas of `model a.sph:A,b.sph:B` part no fields, nor does that of the id `Lee,_Ann`.
+    """
+    line = re.sub(r'"[^"]*"|[,;]_(?=\w)', "x", line.strip())
+    if "\t" in line:
+        return "\t"
+    if first := re.match(r"[^\s,;]* *([,;])", line):
+        return first[1]
+    is_words = not re.search(r"[/:]", line)
+    return next((mark for mark in ";," if is_words and line.count(mark) > 1), None)
+
+
+def gap_after(key: str) -> str:
+    """What to write after an id: a space, or a tab if the id holds another separator."""
+    return "\t" if "," in key or ";" in key else " "
+
+
+def heading(field: str) -> str:
+    """A column's name in lower case, without spaces or punctuation."""
+    return re.sub(r"[\W_]", "", field).lower()
+
+
+def read_table(path: str | Path, *, columns: int | None = None) -> Table:
+    """The rows that are not blank or `#` comments. The last of `columns` may hold spaces."""
+    with reading(path):
+        text = Path(path).read_text(encoding="utf-8-sig")
+    if "\0" in text:
+        raise SreError(f"{path} is not UTF-8 text: save it as UTF-8")
+    lines = [
+        (number, line.strip(" "))
+        for number, line in enumerate(text.split("\n"), 1)
+        if not re.match(r'[\s,;"]*$|"?#\s|sep=.$', line)
+    ]
+    votes = Counter(find_separator(line) for _, line in reversed(lines[:200]))
+    separator = votes.most_common(1)[0][0] if votes else None
+    with reading(path):
+        rows = [Row(number, _split(line, separator, columns)) for number, line in lines]
+    for place, row in enumerate(rows[:_HEADER_WITHIN]):
+        names = [heading(field) for field in row.fields]
+        known = sum(len(name) < 40 and bool(_HEADING.fullmatch(name)) for name in names)
+        if known >= min(len(names), 2) and (len(names) > 1 or place == 0):
+            return Table(names, rows[place + 1 :])
+    return Table([], rows)
+
+
+def read_rows(path: str | Path, *, columns: int | None = None) -> list[Row]:
+    return read_table(path, columns=columns).rows
+
+
+def read_pairs(path: str | Path, complain: Complain = refuse) -> dict[str, str]:
+    """A Kaldi table: an id, then its value."""
+    pairs: dict[str, str] = {}
+    for line, (key, *values) in read_rows(path, columns=2):
+        if not key or not values:
+            complain(f"{path}, line {line}: expected an id and then its value")
+        elif pairs.setdefault(key, values[0]) != values[0]:
+            complain(f"{path}, line {line}: {key} comes twice with different values: keep one")
+    return pairs
+
+
+def locate(name: str, listed_in: Path) -> Path:
+    """A listed file: from the working directory as in Kaldi, or else from the list's folder or
+    one above it. A path that leads nowhere is returned as it stands."""
+    if os.path.isabs(name) and os.path.exists(name):
+        return Path(name)
+    folders = [Path.cwd(), *listed_in.absolute().parents[:3]]
+    spellings = dict.fromkeys([name, os.path.expanduser(name), name.replace("\\", "/")])
+    places = (folder / spelling for spelling in spellings for folder in folders)
+    return next(filter(os.path.exists, places), Path(name))
+
+
+@contextmanager
+def reading(path: str | Path) -> Iterator[None]:
+    """Turns a failure to open or decode `path` into a message."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise SreError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    except (OSError, csv.Error) as error:
+        raise SreError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def _split(line: str, separator: str | None, columns: int | None) -> list[str]:
+    if separator is None or separator not in line:
+        fields = line.split(None, columns - 1 if columns else -1)
+        return [re.sub(r'^"([^"]*)"$', r"\1", field.strip()) for field in fields]
+    if '"' in line:
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        fields = line.split(separator)
+    fields = [field.strip() for field in fields]
+    return [field for field in fields if field] or [""]
