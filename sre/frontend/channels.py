@@ -99,19 +99,15 @@ def transcode(samples: Array, rate: int, name: CodecName) -> Array:
     # A real file, because soundfile reaches memory through Python callbacks, which hold the GIL.
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/coded"
-        source = np.pad(_resample(samples / scale, rate, coded_rate), (0, coded_rate // 50))
+        source = np.pad(soxr.resample(samples / scale, rate, coded_rate), (0, coded_rate // 50))
         with soundfile.SoundFile(
             path, "w", coded_rate, 1, subtype, format=container, compression_level=compression
         ) as coded:
             coded.write(source)
         decoded = soundfile.read(path, dtype="float32")[0]
-    return _resample(decoded, coded_rate, rate)[: len(samples)] * scale
+    return soxr.resample(decoded, coded_rate, rate)[: len(samples)] * scale
 
 
 def change_speed(samples: Array, rate: int, factor: float) -> Array:
     """Play `factor` times as fast, which moves the pitch and the formants too."""
-    return _resample(samples, rate * factor, rate)
-
-
-def _resample(samples: Array, rate: float, new_rate: float) -> Array:
-    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
+    return soxr.resample(samples, rate * factor, rate)

@@ -14,10 +14,10 @@ _SHORTEST_SECONDS = 0.5  # below this, a vowel is as steady as a tone
 _MEDIAN_HERTZ = 50
 _APART_HERTZ = 2
 _MOST_TONES = 80
-_LASTING_SHARE = 0.35
+_LASTING_SHARE = 0.45
 _BLOCKS_PER_SECOND = 25
-_TRACKING_SECONDS = 0.5
-_PASSES = 3
+_TRACKING_SECONDS = 0.7
+_PASSES = 4
 
 
 def remove_tones(
@@ -41,7 +41,9 @@ def remove_tones(
         frame /= peak
         hertz, amplitudes = _find_peaks(frame * taper, rate, threshold)
         # A level voice also piles up peaks around its pitch, but these fall silent in pauses.
-        hertz = hertz[_lasting_amplitudes(frame, hertz, rate) > _LASTING_SHARE * amplitudes]
+        # What lasts and is far stronger than the peak itself belongs to a neighbouring tone.
+        lasting = _lasting_amplitudes(frame, hertz, rate) / amplitudes
+        hertz = hertz[(lasting > _LASTING_SHARE) & (lasting < 1 / _LASTING_SHARE)]
         if len(hertz):
             cleaned[first:last] -= peak * _follow(frame, hertz, rate)[first - start : last - start]
     return cleaned

@@ -44,16 +44,10 @@ def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[
     if settings.copies and any(isinstance(segment.audio, StoredFeatures) for segment in segments):
         log.warning("stored features have no audio, and so get no augmented copies")
 
+    _refuse_clashing_ids(planned)
     # A copy that `sre augment` wrote earlier stands in for the one that would have its id.
-    given = {segment.id: segment.labels.get("source") for segment in segments}
-    planned = [
-        segment
-        for segment in planned
-        if not isinstance(segment, PlannedCopy) or given.get(segment.id) != segment.labels["source"]
-    ]
-    if clashes := [name for name, uses in Counter(s.id for s in planned).items() if uses > 1]:
-        raise SreError(f"copies would take ids that are in use ({examples(clashes)}): rename them")
-    return planned
+    given = {segment.id for segment in segments}
+    return [it for it in planned if not (isinstance(it, PlannedCopy) and it.id in given)]
 
 
 def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> "Augmenter":
@@ -95,6 +89,13 @@ def _generator(*keys: object) -> Generator:
 
 def _is_original(segment: Segment) -> bool:
     return "source" not in segment.labels or segment.labels.get("condition", CLEAN) == CLEAN
+
+
+def _refuse_clashing_ids(planned: Sequence[Segment]) -> None:
+    distinct = {(it.id, it.labels["source"], it.labels["condition"]) for it in planned}
+    uses = Counter(name for name, _, _ in distinct)
+    if clashes := sorted(name for name in uses if uses[name] > 1):
+        raise SreError(f"copies would take ids that are in use ({examples(clashes)}): rename them")
 
 
 def _copies(original: Segment, settings: AugmentSettings) -> Iterator[PlannedCopy]:
