@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from sre.core.segment import Segment
 from sre.io.folders import AUDIO_SUFFIXES, walk
 from sre.io.ids import as_id, cut_id, side_channel, split_side
 from sre.io.labels import clean_label
-from sre.io.lists import Table, locate, read_table
+from sre.io.lists import Table, locate, read_rows, read_table
 
 MAX_SEARCHED = 2_000_000  # files in a folder that is searched for a list's audio
 
@@ -28,7 +28,7 @@ _COLUMNS = {
 }
 _EXTENSIONS = "|".join(sorted(re.escape(suffix) for suffix in AUDIO_SUFFIXES))
 _FILE_END = re.compile(rf"((?:{_EXTENSIONS})(?::[a-z])?|:[ab])(?:[\s,;]+|$)", re.IGNORECASE)
-_VERDICT = re.compile(r"(\w+_)?(non)?-?target", re.IGNORECASE)
+_TRIAL = re.compile(r"(.+?)[\s,]([ab])(?:[\s,]+(?:\w+_)?(?:non-?)?target.*)?", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"ndx|index|trial|key|test", re.IGNORECASE)
 _ENROLMENT_NAME = re.compile(r"trn|train|enrol", re.IGNORECASE)
 
@@ -113,7 +113,7 @@ def _by_header(table: Table, path: Path) -> Iterator[Entry]:
 
 def _by_shape(path: Path) -> Iterator[Entry]:
     """`[model] [m|f] file[:side][,file...]`, or `model,file,side[,verdict,...]`."""
-    for line, fields in read_table(path, columns=2).rows:
+    for line, fields in read_rows(path, columns=2):
         if (
             len(fields) == 1
             or _FILE_END.search(fields[0])
@@ -126,10 +126,9 @@ def _by_shape(path: Path) -> Iterator[Entry]:
         listed = ",".join(rest)
         if gender := re.match(r"(m|f|male|female)[\s,]+(?=\S)", listed, re.IGNORECASE):
             labels["gender"], listed = gender[1][0].lower(), listed[gender.end() :]
-        if trial := re.fullmatch(r"(.+?)[\s,]+([ab])(?:[\s,]+(\w+).*)?", listed, re.IGNORECASE):
-            if trial[3] is None or _VERDICT.fullmatch(trial[3]):
-                yield Entry(trial[1], trial[2].upper(), labels, is_trial=True)
-                continue
+        if trial := _TRIAL.fullmatch(listed):
+            yield Entry(trial[1], trial[2].upper(), labels, is_trial=True)
+            continue
         if not listed:
             raise SreError(f"{path}, line {line}: expected a model and then its audio files")
         for file in _files(listed):
@@ -173,8 +172,9 @@ class _Finder:
 
     def _best(self, name: str, found: list[Path], folders: list[str], file: str) -> Path:
         def fit(path: Path) -> tuple[int, bool]:
-            above = [part.lower() for part in reversed(path.parent.parts)]
-            return len(os.path.commonprefix([above, folders[::-1]])), path.name.lower() == file
+            pairs = zip(reversed(path.parent.parts), reversed(folders), strict=False)
+            alike = takewhile(lambda pair: pair[0].lower() == pair[1], pairs)
+            return len(list(alike)), path.name.lower() == file
 
         best = [path for path in found if fit(path) == max(map(fit, found))]
         if len({os.path.realpath(path) for path in best}) > 1:

@@ -56,7 +56,7 @@ def gap_after(key: str) -> str:
 
 def heading(field: str) -> str:
     """A column's name in lower case, without spaces or punctuation."""
-    return re.sub(r"[\W_]", "", field).lower()
+    return re.sub(r"\[\d+\]|[\W_]", "", field).lower()
 
 
 def read_table(path: str | Path, *, columns: int | None = None) -> Table:
@@ -76,14 +76,17 @@ def read_table(path: str | Path, *, columns: int | None = None) -> Table:
         rows = [Row(number, _split(line, separator, columns)) for number, line in lines]
     for place, row in enumerate(rows[:_HEADER_WITHIN]):
         names = [heading(field) for field in row.fields]
-        known = sum(len(name) < 40 and bool(_HEADING.fullmatch(name)) for name in names)
-        if known >= min(len(names), 2) and (len(names) > 1 or place == 0):
+        known = {name for name in names if len(name) < 40 and _HEADING.fullmatch(name)}
+        has_paths = any(re.search(r"[./\\]\w", field) for field in row.fields)
+        if len(known) >= (1 if place == 0 and len(names) == 1 else 2) and not has_paths:
             return Table(names, rows[place + 1 :])
     return Table([], rows)
 
 
 def read_rows(path: str | Path, *, columns: int | None = None) -> list[Row]:
-    return read_table(path, columns=columns).rows
+    """The rows of `read_table`, without their empty fields."""
+    rows = read_table(path, columns=columns).rows
+    return [Row(line, [it for it in fields if it] or [""]) for line, fields in rows]
 
 
 def read_pairs(path: str | Path, complain: Complain = refuse) -> dict[str, str]:
@@ -128,4 +131,6 @@ def _split(line: str, separator: str | None, columns: int | None) -> list[str]:
     else:
         fields = line.split(separator)
     fields = [field.strip() for field in fields]
-    return [field for field in fields if field] or [""]
+    while len(fields) > 1 and not fields[-1]:
+        fields.pop()
+    return fields

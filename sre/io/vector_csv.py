@@ -88,7 +88,8 @@ def enrol_challenge_models(vectors: Vectors, models: Path) -> Vectors:
     missing = [name for _, name in pairs if name not in rows]
     if missing or not pairs:
         raise SreError(
-            f"{models} must name vectors of {CHALLENGE_MODEL_VECTORS}, but has {examples(missing) or 'none'}"
+            f"{models} must name vectors of {CHALLENGE_MODEL_VECTORS}, and has "
+            f"{examples(missing) or 'no ids'}: correct the list"
         )
     chosen = vectors.take(np.array([rows[name] for _, name in pairs]))
     return replace(chosen, labels=chosen.labels | {"speaker": np.array([it for it, _ in pairs])})

@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +13,11 @@ from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.segment import Segment
 from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.io.data import Data
+from sre.io.data_dir import write_data_dir
+from sre.io.trials import write_trials
+from sre.io.vectors import write_vectors
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +88,32 @@ def make_trials(
         *(len(trials.models), len(test), len(trials), trials.targets.sum()),
     )
     return enroll, test, trials
+
+
+def write_protocol(
+    folder: Path, data: Data, *, cuts: int = ENROLMENT_CUTS, max_trials: int = MAX_TRIALS
+) -> list[Path]:
+    """Writes and returns `enroll`, `test` and `trials`. For vectors, the first two are npz files."""
+    segments = _stand_ins(data) if isinstance(data, Vectors) else data
+    enroll, test, trials = make_trials(segments, cuts=cuts, max_trials=max_trials)
+    paths = []
+    for name, chosen in [("enroll", enroll), ("test", test)]:
+        if isinstance(data, Vectors):
+            paths.append(folder / f"{name}.npz")
+            write_vectors(paths[-1], data.take(np.isin(data.ids, [cut.id for cut in chosen])))
+        else:
+            paths.append(folder / name)
+            write_data_dir(paths[-1], chosen)
+    write_trials(folder / "trials", trials)
+    return [*paths, folder / "trials"]
+
+
+def _stand_ins(vectors: Vectors) -> list[Segment]:
+    """Choosing trials takes only ids and labels."""
+    return [
+        Segment(cut, Path(), labels={name: str(it[row]) for name, it in vectors.labels.items()})
+        for row, cut in enumerate(vectors.ids)
+    ]
 
 
 def _divide(sessions: list[list[Segment]], cuts: int) -> tuple[list[Segment], list[Segment]]:
