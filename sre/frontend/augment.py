@@ -5,7 +5,7 @@ A value is a number, a list to choose from, or `{low, high}` to draw from evenly
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeAlias, TypeVar
 
 from msgspec import Meta
 
@@ -38,7 +38,7 @@ class Range(Settings, Generic[T], frozen=True):
             raise ValueError(f"low ({self.low}) is above high ({self.high})")
 
 
-Drawn = T | Choices[T] | Range[T]
+Drawn: TypeAlias = T | Choices[T] | Range[T]
 
 
 class BaseEffect(Settings, frozen=True, kw_only=True, tag_field="effect", tag=str.lower):
@@ -95,7 +95,8 @@ class Cut(BaseEffect, frozen=True):
     seconds: Drawn[Duration] = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0, 50.0, 60.0)
 
 
-Effect = Noise | Babble | Tones | Reverb | Handset | Codec | Distortion | Speed | Cut
+Degradation = Noise | Babble | Tones | Reverb | Handset | Codec | Distortion
+Effect = Degradation | Speed | Cut
 
 
 class OneOf(BaseEffect, frozen=True, tag="one-of"):

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.frontend import augment, channels, noises
-from sre.frontend.augment import Effect, Range
+from sre.frontend.augment import Degradation, Effect, Range
 from sre.io.audio import Audio
 
 
@@ -44,7 +44,9 @@ def on_both_sides(audio: Audio, change: Callable[[Array], Array]) -> Audio:
     return Audio(change(audio.samples), audio.rate, other)
 
 
-def _degrade(effect: Effect, samples: Array, rate: int, rng: Generator, sounds: Sounds) -> Array:
+def _degrade(
+    effect: Degradation, samples: Array, rate: int, rng: Generator, sounds: Sounds
+) -> Array:
     length = len(samples)
     match effect:
         case augment.Codec():

@@ -38,8 +38,8 @@ def _filter(samples: Array, hop: int, least_gain: float) -> Array:
     spectra = analyse(samples, hop)
     magnitudes = np.abs(spectra)
     power = np.square(magnitudes / (magnitudes.max() or 1))
-    # The lowest bins hold any DC offset, which is no noise and would hide digital silence.
-    levels = power[:, 2:].sum(axis=1)
+    levels = power[:, 2:].sum(axis=1)  # without any DC offset
+    # Digital silence, where the samples do not change, says nothing about the noise.
     changes = np.flatnonzero(samples[:-1:8] != samples[1::8]) * 8 // hop
     live = np.bincount(changes, minlength=len(power)) > 0
     sounding = np.flatnonzero(live[:-2] & live[1:-1]) + 1
@@ -47,7 +47,7 @@ def _filter(samples: Array, hop: int, least_gain: float) -> Array:
         return samples
     quiet = sounding[np.argsort(levels[sounding])[: round(_QUIET_SHARE * len(sounding))]]
     power /= power[quiet].mean(axis=0) + np.float32(1e-14)
-    spectra *= _gains(power, np.float32(least_gain))
+    spectra *= _gains(power, least_gain)
     return resynthesise(spectra, len(samples))
 
 
@@ -66,6 +66,7 @@ def _gains(ratios: Array, least_gain: float) -> Array:
         for f in range(bins):
             seen = (nearby[f] + 2 * nearby[f + 1] + nearby[f + 2]) / 4
             expected = speech[f] + 1
+            # A ratio, so that the level of the recording plays no part.
             change = (seen - expected) ** 2 / (seen * expected + 1e-9) / _CHANGE_SCALE
             smoothing = _MOST_SMOOTHING / (1 + change * change)
             speech[f] = max(smoothing * speech[f] + (1 - smoothing) * (ratios[t, f] - 1), 0)

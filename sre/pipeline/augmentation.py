@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -110,7 +111,7 @@ def _copies(original: Segment, settings: AugmentSettings) -> Iterator[PlannedCop
             prefix = _new_speaker_prefix(effects)
             if "speaker" in labels:
                 labels["speaker"] = prefix + labels["speaker"]
-            fields = vars(original) | {"id": prefix + name, "labels": labels}
+            fields: dict[str, Any] = vars(original) | {"id": prefix + name, "labels": labels}
             yield PlannedCopy(**fields, effects=effects, voice=voice_of(original))
 
 

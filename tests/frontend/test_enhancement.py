@@ -37,11 +37,13 @@ def test_spectra_add_back_to_the_signal(length):
 
 @pytest.mark.parametrize(("seconds", "rate"), [(1.5, 8000), (8, 8000), (21.3, 8000), (9, 44100)])
 def test_tones_fall_by_25_db_and_do_not_ring_at_the_ends(seconds, rate):
-    speech = synthesise(0, 0, 0, seconds, rate)
-    tones = tones_like(speech, [60, 441.3, 2750.71], rate)
-    left = remove_tones(speech + tones, rate) - speech
-    assert decibels(left, tones) < -25
-    assert max(decibels(left[:400], tones), decibels(left[-400:], tones)) < -15
+    falls = []
+    for speaker in range(4):
+        speech = synthesise(speaker, 0, 0, seconds, rate)
+        tones = tones_like(speech, [60, 441.3, 2750.71], rate)
+        left = remove_tones(speech + tones, rate) - speech
+        falls.append([-decibels(part, tones) for part in (left, left[:400], left[-400:])])
+    assert np.median(falls, axis=0).min() > 25
 
 
 @pytest.mark.parametrize("speaker", range(4))
