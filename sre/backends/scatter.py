@@ -91,14 +91,8 @@ def speaker_vectors(vectors: Vectors, method: str, remedy: str) -> Vectors:
     return labelled(vectors)
 
 
-def within_speakers(
-    vectors: Vectors, *, shrinkage: float | None = None, session_weight: float = 0.0
-) -> Array:
-    """The covariance of cuts about their speaker's mean.
-
-    A speaker with one recording shows none of the variation between recordings. `session_weight`
-    adds the part that is missing for that reason, as the speakers with several show it.
-    """
+def within_speakers(vectors: Vectors, *, shrinkage: float | None = None) -> Array:
+    """The covariance of cuts about their speaker's mean. Few cuts get more shrinkage."""
     rows, speakers = vectors.array, Groups.of(vectors.label("speaker"))
     freedom = len(rows) - len(speakers)
     within = scatter(rows - speakers.means(rows)[speakers.index]) / freedom
@@ -116,3 +110,19 @@ def between_speakers(vectors: Vectors) -> tuple[Array, Array]:
     """The mean and the covariance of the speakers' means."""
     means = Groups.of(vectors.label("speaker")).means(vectors.array)
     return means.mean(axis=0), covariance(means)
+
+
+def between_sessions(vectors: Vectors) -> Array:
+    """The covariance of sessions about their speaker's mean, from the speakers with several."""
+    speaker = np.unique(vectors.label("speaker"), return_inverse=True)[1]
+    sessions = Groups.of(speaker.astype(str) + " " + vectors.label("session"))
+    owners = Groups.of([name.split()[0] for name in sessions.names])
+    freedom = len(sessions) - len(owners)
+    if not freedom:
+        raise SreError(
+            "backend.plda.session_weight needs speakers with several sessions: add utt2session, "
+            "or set it to 0"
+        )
+    means = sessions.means(vectors.array)
+    matrix = scatter(means - owners.means(means)[owners.index]) / freedom
+    return shrink(matrix, len(matrix) / (len(matrix) + freedom))

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from sre.backends.adaptation import AdaptationSettings
 from sre.backends.cosine import CosineSettings, Where
 from sre.backends.graph import GraphSettings
 from sre.backends.lcmv import LcmvSettings
@@ -21,3 +22,4 @@ class BackendSettings(Settings):
     lcmv: LcmvSettings = LcmvSettings()
     svm: SvmSettings = SvmSettings()
     graph: GraphSettings = GraphSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()

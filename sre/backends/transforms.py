@@ -64,8 +64,8 @@ class Chain(Model):
         means = rows[np.argsort(models.index)] if one_cut_each else models.means(rows)
         return apply_steps(self.after, means, models.sizes)
 
-    def then(self, step: Step) -> "Chain":
-        return Chain(self.before, (*self.after, step))
+    def then(self, *steps: Step) -> "Chain":
+        return Chain(self.before, self.after + steps)
 
 
 def affine(mean: Array, matrix: Array | None = None) -> Affine:

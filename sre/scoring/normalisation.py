@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 
 from sre.backends.base import Backend
+from sre.backends.clustering import source_ids
 from sre.backends.cosine import Where
 from sre.core.errors import SreError
 from sre.core.groups import Groups
 from sre.core.model import Array, Model, Settings
 from sre.core.parallel import blocks, parallel_map
-from sre.core.vectors import Vectors
+from sre.core.vectors import Vectors, matching
 from sre.scoring.driver import Comparison, Places, model_names
 
 log = logging.getLogger(__name__)
@@ -51,26 +52,43 @@ class Cohort(Model):
         return Vectors([f"cohort-{row}" for row in range(len(self.array))], self.array)
 
 
-def choose_cohort(vectors: Vectors, size: int) -> Array:
-    """The numbers of `size` rows from as many speakers as possible, whatever their order."""
-    speakers = Groups.of(model_names(vectors.ids, vectors.label("speaker").tolist()))
+def make_cohort(
+    settings: NormalisationSettings, vectors: Vectors, old: Cohort | None = None
+) -> Cohort:
+    """Cuts of as many speakers as possible. Those of an `old` cohort fill any places left."""
+    speakers = _speakers(vectors)
     shuffled = np.random.default_rng(0).permutation(np.argsort(vectors.ids, kind="stable"))
     turns = np.empty(len(vectors), int)
     for members in Groups(speakers.names, speakers.index[shuffled]).members:
         turns[members] = np.arange(len(members))
-    return shuffled[np.argsort(turns, kind="stable")[:size]]
-
-
-def make_cohort(settings: NormalisationSettings, vectors: Vectors) -> Cohort:
-    if len(vectors) < FEWEST_IMPOSTORS:
+    chosen = shuffled[np.argsort(turns, kind="stable")[: settings.cohort_size]]
+    array, numbers = vectors.array[chosen], speakers.index[chosen]
+    if old is not None:
+        rest = slice(settings.cohort_size - len(chosen))
+        array = np.vstack([array, old.array[rest]])
+        numbers = np.append(numbers, len(speakers) + old.speakers[rest])
+    if len(array) < FEWEST_IMPOSTORS:
         raise SreError(
             f"{settings.method}-norm needs a cohort of {FEWEST_IMPOSTORS} or more cuts, not "
-            f"{len(vectors)}: add cuts, or set normalisation.method=none"
+            f"{len(array)}: add cuts, or set normalisation.method=none"
         )
-    chosen = vectors.take(choose_cohort(vectors, settings.cohort_size))
-    log.info("Cohort: %d cuts, where up to %d were asked for", len(chosen), settings.cohort_size)
-    speakers = Groups.of(model_names(chosen.ids, chosen.label("speaker").tolist()))
-    return Cohort(chosen.array, speakers.index)
+    log.info("Cohort: %d cuts, where up to %d were asked for", len(array), settings.cohort_size)
+    return Cohort(array, numbers)
+
+
+def set_cohort_aside(settings: NormalisationSettings, vectors: Vectors) -> tuple[Vectors, Vectors]:
+    """The training vectors, and every fourth speaker that the cohort may come from.
+
+    A back-end that keeps its training cuts scores those as it scores no real impostor.
+    """
+    speakers = _speakers(vectors).index
+    eligible = speakers[matching(vectors.labels, settings.where)] if settings.where else speakers
+    aside = np.isin(speakers, np.unique(eligible)[::4][: settings.cohort_size])
+    return vectors.take(~aside), vectors.take(aside)
+
+
+def _speakers(vectors: Vectors) -> Groups:
+    return Groups.of(model_names(source_ids(vectors).tolist(), vectors.label("speaker").tolist()))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A trained back-end with its score normalisation: vectors and trials in, scores out."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -8,6 +7,8 @@ import msgspec
 import numpy as np
 
 from sre.backends import AnyBackend, train_backend
+from sre.backends.adaptation import Domain, adapt_plda, align, align_plda
+from sre.backends.plda import Plda
 from sre.backends.settings import BackendSettings
 from sre.backends.transforms import Affine, apply_steps
 from sre.core.errors import SreError, examples
@@ -17,9 +18,13 @@ from sre.core.parallel import workers
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.scoring.driver import Comparison, Places, model_cuts, rival_sets, score_trials, test_cuts
-from sre.scoring.normalisation import Cohort, NormalisationSettings, Normaliser, make_cohort
-
-log = logging.getLogger(__name__)
+from sre.scoring.normalisation import (
+    Cohort,
+    NormalisationSettings,
+    Normaliser,
+    make_cohort,
+    set_cohort_aside,
+)
 
 EVERYONE = "all"
 GENDERS = ("f", "m")
@@ -32,6 +37,7 @@ class Scorer(Model):
     backends: dict[str, AnyBackend]
     normalisation: NormalisationSettings = NormalisationSettings()
     cohorts: dict[str, Cohort] = msgspec.field(default_factory=dict)
+    domain: Domain | None = None  # an imported model has none
     alignment: tuple[Affine, ...] = ()  # takes an adapted model's input to the training domain
 
     @classmethod
@@ -76,10 +82,10 @@ class Scorer(Model):
             gender: Normaliser(
                 self.normalisation,
                 self.backends.get(gender) or self.backends[EVERYONE],
-                self.cohorts.get(gender) or self.cohorts.get(EVERYONE),
+                self.cohorts.get(gender),
             )
             for gender in (genders if self.gender_dependent else [EVERYONE])
-            if not self.cohorts or self.cohorts.keys() & {gender, EVERYONE}
+            if gender in self.cohorts or not self.normalisation.needs_cohort
         }
 
     def _enrolments(
@@ -106,24 +112,58 @@ def train_scorer(
     vectors = _checked(vectors, vectors.dimension, "training")
     if cohort is not None:
         cohort = _checked(cohort, vectors.dimension, "cohort")
+    elif normalisation.needs_cohort and backend.name in ("svm", "graph"):
+        vectors, cohort = set_cohort_aside(normalisation, vectors)
     with workers():
         backends = {
-            gender: train_backend(backend, rows, cohort and rows_of_gender(cohort, gender))
-            for gender, rows in by_gender(vectors, backend.gender_dependent).items()
+            gender: train_backend(backend, rows, cohort and _of_gender(cohort, gender))
+            for gender, rows in _by_gender(vectors, backend.gender_dependent).items()
         }
+        domain = Domain.of(vectors.array)
     cohorts = {}
     if normalisation.needs_cohort:
         candidates = (vectors if cohort is None else cohort).where(normalisation.where)
-        split = by_gender(candidates, backend.gender_dependent or normalisation.gender_dependent)
+        split = _by_gender(candidates, backend.gender_dependent or normalisation.gender_dependent)
         cohorts = {gender: make_cohort(normalisation, rows) for gender, rows in split.items()}
-    return Scorer(vectors.dimension, backends, normalisation, cohorts)
+    return Scorer(vectors.dimension, backends, normalisation, cohorts, domain)
 
 
-def rows_of_gender(vectors: Vectors, gender: str) -> Vectors:
+def adapt_scorer(
+    scorer: Scorer, backend: BackendSettings, normalisation: NormalisationSettings, vectors: Vectors
+) -> Scorer:
+    """The scorer for the domain of `vectors`, which need no labels. They also join its cohort."""
+    settings = backend.adaptation
+    if len(vectors) < 2:
+        raise SreError(f"adaptation needs two or more cuts, not {len(vectors)}")
+    with workers():
+        vectors = scorer.aligned(vectors, "adaptation")
+        steps = align(settings, scorer.domain, vectors) if scorer.domain else ()
+        vectors = vectors.with_array(apply_steps(steps, vectors.array))
+        backends = dict(scorer.backends)
+        for gender, rows in _by_gender(vectors, EVERYONE not in backends).items():
+            if isinstance(plda := backends.get(gender), Plda):
+                aligned = plda if scorer.domain else align_plda(settings, plda, rows)
+                backends[gender] = adapt_plda(settings, backend.plda, aligned, rows)
+            elif settings.method not in ("auto", "mean", "coral"):
+                raise SreError(
+                    f"{settings.method} adaptation needs a PLDA back-end: set "
+                    "backend.adaptation.method to mean or coral"
+                )
+    cohorts = {}
+    if normalisation.needs_cohort:
+        split = _by_gender(vectors, EVERYONE not in backends or normalisation.gender_dependent)
+        cohorts = {gender: old for gender, old in scorer.cohorts.items() if gender != EVERYONE}
+        for gender, rows in split.items():
+            cohorts[gender] = make_cohort(normalisation, rows, scorer.cohorts.get(gender))
+    alignment = scorer.alignment + steps
+    return Scorer(scorer.dimension, backends, normalisation, cohorts, scorer.domain, alignment)
+
+
+def _of_gender(vectors: Vectors, gender: str) -> Vectors:
     return vectors if gender == EVERYONE else vectors.where({"gender": gender})
 
 
-def by_gender(vectors: Vectors, gender_dependent: bool) -> dict[str, Vectors]:
+def _by_gender(vectors: Vectors, gender_dependent: bool) -> dict[str, Vectors]:
     if not gender_dependent:
         return {EVERYONE: vectors}
     unknown = np.flatnonzero(~np.isin(vectors.label("gender"), GENDERS))
@@ -132,7 +172,7 @@ def by_gender(vectors: Vectors, gender_dependent: bool) -> dict[str, Vectors]:
             f"no gender (m or f) for {examples(vectors.ids[row] for row in unknown)}: add "
             "spk2gender, or set gender_dependent=false"
         )
-    return {it: rows_of_gender(vectors, it) for it in np.unique(vectors.label("gender")).tolist()}
+    return {it: _of_gender(vectors, it) for it in np.unique(vectors.label("gender")).tolist()}
 
 
 def _checked(vectors: Vectors, dimension: int, role: str) -> Vectors:

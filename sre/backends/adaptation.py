@@ -1,0 +1,154 @@
+"""Moving a trained back-end to a new domain, by as much as the new data can support."""
+
+import logging
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from sre.backends.clustering import find_speakers
+from sre.backends.plda import Plda, PldaSettings, Share, covariances
+from sre.backends.scatter import covariance, has_repeated_speakers, labelled, shrink
+from sre.backends.transforms import Affine, affine
+from sre.core.errors import SreError
+from sre.core.groups import Groups
+from sre.core.linalg import descending_eigh
+from sre.core.model import Array, Model, Settings
+from sre.core.vectors import Vectors
+
+log = logging.getLogger(__name__)
+
+MOST_FOR_COVARIANCE = 1024  # dimensions; a domain of longer vectors keeps one variance
+SAMPLE = 4096  # cuts that suffice to count speakers, or to measure a single variance
+MOST_CUTS_A_SPEAKER = 50  # assumed when clustering cannot tell speakers from a shifted domain
+CLUSTER_THRESHOLD = 3.0
+SHIFT_MARGIN = 1.5  # a shift counts by how far it exceeds this many times what chance would give
+PRIOR_SPEAKERS = 2.0  # for each dimension: what the trained model is worth
+RIDGE = 1e-6
+
+
+class AdaptationSettings(Settings):
+    method: Literal["auto", "mean", "coral", "unsupervised", "supervised", "clusters"] = "auto"
+    weight: Share | None = None  # of the new data's covariances; None: by its number of speakers
+    within_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5  # of unsupervised new variance
+
+
+class Domain(Model):
+    """Where the training vectors lay."""
+
+    mean: Array
+    covariance: Array  # a matrix, or one variance for all dimensions
+
+    @classmethod
+    def of(cls, rows: Array) -> "Domain":
+        if rows.shape[1] <= MOST_FOR_COVARIANCE:
+            spread = covariance(rows)
+        else:
+            spread = rows[:: 1 + len(rows) // SAMPLE].var(axis=0).mean()
+        mean = rows.mean(axis=0, dtype=np.float64)
+        return cls(mean.astype(np.float32), np.asarray(spread, np.float32))
+
+    def whiten(self, rows: Array) -> Array:
+        if self.covariance.ndim == 0:
+            return (rows - self.mean) / np.sqrt(self.covariance)
+        return affine(self.mean, _power(self.covariance, -0.5))(rows)
+
+    def count_speakers(self, vectors: Vectors) -> float:
+        """How many equally large speakers the vectors are worth. Clusters stand in for labels."""
+        least = 1.0
+        if has_repeated_speakers(vectors):
+            vectors = labelled(vectors)
+        else:
+            least = len(vectors) / MOST_CUTS_A_SPEAKER
+            vectors = vectors.take(slice(None, None, 1 + len(vectors) // SAMPLE))
+            whitened = self.whiten(vectors.array)
+            vectors = find_speakers(vectors.with_array(whitened), CLUSTER_THRESHOLD, white=True)
+        sizes = Groups.of(vectors.label("speaker")).sizes
+        return max(least, sizes.sum() ** 2 / np.sum(sizes**2))
+
+
+def align(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> tuple[Affine, ...]:
+    """Steps that take the new domain's vectors to the old: a shift, and for CORAL a recolouring."""
+    mean = vectors.array.mean(axis=0)
+    distance = np.sum(domain.whiten(mean[None]) ** 2)
+    chance = SHIFT_MARGIN * vectors.dimension / domain.count_speakers(vectors)
+    trusted = 1 - chance / distance if distance > chance else 0.0  # James and Stein's rule
+    log.info("Adaptation: following %.0f%% of the shift in the mean", 100 * trusted)
+    shift = affine(trusted * (mean - domain.mean))
+    if settings.method != "coral":
+        return (shift,)
+    if domain.covariance.ndim == 0:
+        raise SreError(
+            f"CORAL takes at most {MOST_FOR_COVARIANCE} dimensions, not {vectors.dimension}: set "
+            "backend.adaptation.method=mean"
+        )
+    weight = _weight(settings, domain, vectors.with_array(shift(vectors.array)))
+    new = (1 - weight) * domain.covariance + weight * covariance(vectors.array)
+    recolouring = _power(new, -0.5) @ _power(domain.covariance, 0.5)
+    return affine(domain.mean + shift.mean, recolouring), affine(-domain.mean)
+
+
+def align_plda(settings: AdaptationSettings, plda: Plda, vectors: Vectors) -> Plda:
+    """`align` at the end of the chain, for a model whose training vectors were never seen."""
+    steps = align(settings, _expected(plda), vectors.with_array(plda.chain.tests(vectors.array)))
+    return msgspec.structs.replace(plda, chain=plda.chain.then(*steps))
+
+
+def adapt_plda(
+    settings: AdaptationSettings, training: PldaSettings, plda: Plda, vectors: Vectors
+) -> Plda:
+    """Updates both covariances, from vectors that `align` has already shifted."""
+    method = settings.method
+    if method in ("mean", "coral"):
+        return plda
+    if method == "auto":
+        method = "supervised" if has_repeated_speakers(vectors) else "unsupervised"
+    vectors = vectors.with_array(plda.chain.tests(vectors.array))
+    domain = _expected(plda)
+    if method == "clusters":
+        whitened = vectors.with_array(domain.whiten(vectors.array))
+        vectors = find_speakers(whitened, training.cluster_threshold).with_array(vectors.array)
+    if method != "unsupervised" and not has_repeated_speakers(vectors):
+        raise SreError(
+            f"{method} adaptation needs two or more speakers, and speakers with two or more cuts: "
+            "add them, or set backend.adaptation.method=unsupervised"
+        )
+    weight = _weight(settings, domain, vectors)
+    log.info("Adaptation: %s, with weight %.2f on the new covariances", method, weight)
+    within, between = np.eye(len(plda.between)), np.diag(plda.between)
+    if method == "unsupervised":
+        excess = weight * excess_variance(covariance(vectors.array), 1 + plda.between)
+        share = settings.within_share
+        return plda.with_covariances(within + share * excess, between + (1 - share) * excess)
+    speakers = "clusters" if method == "clusters" else "labels"
+    unshrunk = msgspec.structs.replace(
+        training, speakers=speakers, within_shrinkage=0.0, between_shrinkage=0.0, session_weight=0.0
+    )
+    _, new_within, new_between = covariances(unshrunk, labelled(vectors))
+    within += weight * (shrink(new_within, RIDGE) - within)
+    return plda.with_covariances(within, between + weight * (new_between - between))
+
+
+def _expected(plda: Plda) -> Domain:
+    """Where a PLDA expects vectors to lie after its chain."""
+    return Domain(np.zeros(len(plda.between), np.float32), np.diag(1 + plda.between))
+
+
+def excess_variance(observed: Array, expected: Array) -> Array:
+    """The part of a covariance that lies beyond the diagonal one expected."""
+    deviations = np.sqrt(expected)
+    ratios, directions = descending_eigh(observed / np.outer(deviations, deviations))
+    directions = deviations[:, None] * directions
+    return directions * np.maximum(ratios - 1, 0) @ directions.T
+
+
+def _weight(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> float:
+    if settings.weight is not None:
+        return settings.weight
+    others = domain.count_speakers(vectors) - 1
+    return others / (others + PRIOR_SPEAKERS * vectors.dimension)
+
+
+def _power(matrix: Array, exponent: float) -> Array:
+    values, vectors = descending_eigh(matrix)
+    return vectors * np.maximum(values, RIDGE * values[0]) ** exponent @ vectors.T
