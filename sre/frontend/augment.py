@@ -19,6 +19,7 @@ CLEAN = "clean"  # the condition of an original
 NoiseKind = Literal["white", "coloured", "hvac", "fluctuating", "clatter"]
 CodecName = Literal["gsm", "ulaw", "alaw", "adpcm", "g721", "opus", "mp3"]
 Choices = Annotated[tuple[V, ...], Meta(min_length=1)]
+Folder = Annotated[str, Meta(min_length=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100)]
 Decibels = Annotated[float, Meta(ge=-30, le=100)]
@@ -42,13 +43,14 @@ Drawn: TypeAlias = T | Choices[T] | Range[T]
 
 
 class BaseEffect(Settings, frozen=True, kw_only=True, tag_field="effect", tag=str.lower):
-    probability: Share = 1.0
+    probability: Folder = Annotated[str, Meta(min_length=1)]
+Share = 1.0
 
 
 class Noise(BaseEffect, frozen=True):
     kind: NoiseKind | Choices[NoiseKind] = ("coloured", "hvac", "fluctuating", "clatter")
     snr: Drawn[Decibels] = Range(0.0, 20.0)
-    folder: str | None = None  # recordings, which take the place of `kind`
+    folder: Folder | None = None  # recordings, which take the place of `kind`
 
 
 class Babble(BaseEffect, frozen=True):
@@ -65,7 +67,7 @@ class Tones(BaseEffect, frozen=True):
 class Reverb(BaseEffect, frozen=True):
     rt60: Drawn[DecayTime] = Range(0.15, 0.8)
     direct: Drawn[Decibels] = Range(-3.0, 12.0)  # the direct path over the echoes
-    folder: str | None = None  # impulse responses, which take the place of the simulated room
+    folder: Folder | None = None  # impulse responses, which take the place of the simulated room
 
 
 class Handset(BaseEffect, frozen=True):
@@ -106,7 +108,8 @@ class OneOf(BaseEffect, frozen=True, tag="one-of"):
 class Copy(Settings, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[\w.+-]+\Z")]
     effects: Choices[Effect | OneOf]
-    share: Share = 1.0
+    share: Folder = Annotated[str, Meta(min_length=1)]
+Share = 1.0
     repeat: Count = 1
 
 

@@ -17,6 +17,7 @@ from sre.frontend import augment
 from sre.frontend.augment import CLEAN, AugmentSettings, Effect
 from sre.frontend.channels import require_codec
 from sre.frontend.effects import apply_effect, draw, on_both_sides
+from sre.io import speech_labels
 from sre.io.audio import Audio
 from sre.pipeline.augmentation_sounds import Library, SoundsFor, voice_of
 
@@ -108,6 +109,8 @@ def _copies(original: Segment, settings: AugmentSettings) -> Iterator[PlannedCop
             if not effects:
                 continue
             labels = {**original.labels, "condition": copy.name}
+            if any(isinstance(effect, augment.Speed | augment.Cut) for effect in effects):
+                labels.pop(speech_labels.LABEL, None)  # its times no longer hold
             prefix = _new_speaker_prefix(effects)
             if "speaker" in labels:
                 labels["speaker"] = prefix + labels["speaker"]

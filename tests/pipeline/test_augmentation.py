@@ -96,6 +96,12 @@ def test_a_copy_may_not_take_the_id_of_another_cut():
         plan_copies([CUTS[0], replace(CUTS[1], id="c0-x")], settings_for({"effect": "noise"}))
 
 
+@pytest.mark.parametrize(("effect", "kept"), [("noise", True), ("speed", False), ("cut", False)])
+def test_speech_regions_pass_only_to_copies_with_the_same_timing(effect, kept):
+    marked = replace(CUTS[0], labels={"speech": "0.5-2"})
+    assert ("speech" in plan_copies([marked], settings_for({"effect": effect}))[1].labels) == kept
+
+
 def test_stored_features_get_no_copies():
     stored = [Segment("a", StoredFeatures(Path("feats.ark"), 0))]
     assert len(plan_copies(stored, settings_for({"effect": "babble"}))) == 1
