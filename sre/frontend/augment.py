@@ -43,8 +43,7 @@ Drawn: TypeAlias = T | Choices[T] | Range[T]
 
 
 class BaseEffect(Settings, frozen=True, kw_only=True, tag_field="effect", tag=str.lower):
-    probability: Folder = Annotated[str, Meta(min_length=1)]
-Share = 1.0
+    probability: Share = 1.0
 
 
 class Noise(BaseEffect, frozen=True):
@@ -108,8 +107,7 @@ class OneOf(BaseEffect, frozen=True, tag="one-of"):
 class Copy(Settings, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[\w.+-]+\Z")]
     effects: Choices[Effect | OneOf]
-    share: Folder = Annotated[str, Meta(min_length=1)]
-Share = 1.0
+    share: Share = 1.0
     repeat: Count = 1
 
 
