@@ -1,6 +1,7 @@
 """The command line: parse, call, print. Commands import their work lazily, to start quickly."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -68,6 +69,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     status = run()
     if status == 130:
         os._exit(status)  # after Ctrl-C, do not wait for the threads that are still computing

@@ -31,3 +31,13 @@ OnBad = Annotated[
     Option("--on-bad", help="After finishing the rest, fail on unusable files or leave them out."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Backend = Annotated[
+    str | None, Option("--backend", metavar="NAME", help="cosine, mvdr, lcmv, plda, svm or graph.")
+]
+Work = Annotated[
+    Path | None, Option("--work", help="Keep each step's output here, to resume or reuse it.")
+]
+Enroll = Annotated[
+    str, Argument(metavar="ENROLL", help="Data or saved speakers. Each speaker is a model.")
+]
+Test = Annotated[str, Argument(metavar="TEST", help="Data. Each cut is a test.")]

@@ -1,6 +1,7 @@
 """Errors that a user can put right. The command line prints them as one line."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class SreError(Exception):
@@ -9,6 +10,21 @@ class SreError(Exception):
 
 class BadAudio(SreError):
     """One cut cannot be used. A long job notes it and goes on with the others."""
+
+
+class BadCuts(SreError):
+    """Some cuts of a job were unusable. `result` is the job's result without them."""
+
+    def __init__(self, faults: list[str], result: Any) -> None:
+        super().__init__(faults, result)
+        self.faults, self.result = faults, result
+
+    def __str__(self) -> str:
+        count = f"{len(self.faults)} cut{'s' * (len(self.faults) > 1)}"
+        return (
+            f"the rest is done, but {count} could not be used ({examples(self.faults, 10)}): "
+            "mend them, or pass --on-bad skip"
+        )
 
 
 def examples(names: Iterable[object], most: int = 3) -> str:

@@ -103,6 +103,12 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def on_remote_worker(function: Callable[[T], R], item: T) -> R:
+    """How a cluster's worker runs a task, to get the result that a thread here would."""
+    _blas().limit(limits=1)
+    return _serially(function, item)
+
+
 def _serially(function: Callable[[T], R], item: T) -> R:
     _threads.set(Pool(None, 1))
     return function(item)

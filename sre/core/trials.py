@@ -1,6 +1,8 @@
 """Which models meet which tests, and the scores that they get."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -45,6 +47,20 @@ class Trials:
             None if self.targets is None else self.targets[kept],
             {name: Column(it.values, it.codes[kept]) for name, it in self.columns.items()},
         )
+
+    def among(self, models: Set[str], tests: Set[str]) -> tuple["Trials", Array]:
+        """The trials between these models and tests, naming no others, and a mask of them."""
+        has_model = np.array([name in models for name in self.models], bool)
+        has_test = np.array([name in tests for name in self.tests], bool)
+        kept = has_model[self.indices()[0]] & has_test[self.indices()[1]]
+        some = self.take(kept)
+        old_models, old_tests = some.indices()
+        pairs = (
+            has_model.cumsum(dtype=np.int32)[old_models] - 1,
+            has_test.cumsum(dtype=np.int32)[old_tests] - 1,
+        )
+        ids = list(compress(self.models, has_model)), list(compress(self.tests, has_test))
+        return Trials(*ids, pairs, some.targets, some.columns), kept
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from sre.core.parallel import blocks, parallel_each
 from sre.core.stats import Stats
 
 COMPONENTS_AT_ONCE = 32
-LARGE_TABLE = 2**26  # entries; from here on, a cut or two is done sooner without the table
+LARGE_TABLE = 2**26  # entries
+FEW_CUTS = 4  # are done sooner without a large table
 _building_table = Lock()
 
 
@@ -62,8 +63,9 @@ class TotalVariability(Model):
         """Tᵀ times each cut's whitened statistics."""
         total = np.zeros((len(stats), self.dimension), np.float32)
         for at in blocks(len(self.loadings), COMPONENTS_AT_ONCE):
-            offsets = self.whitening.offsets(stats, at).reshape(len(stats), -1)
-            total += offsets @ self._loadings[at].reshape(-1, self.dimension)
+            offsets = self.whitening.offsets(stats, at)
+            loadings = self._loadings[at].reshape(-1, self.dimension)
+            total += offsets.reshape(-1, len(loadings)) @ loadings
         return total
 
     def table(self) -> Array:
@@ -76,11 +78,12 @@ class TotalVariability(Model):
         from sre.embedding.kernels import weighted_gram
 
         packed = packed_size(self.dimension)
-        if len(counts) <= 2 and len(self.loadings) * packed >= LARGE_TABLE:
+        large = len(self.loadings) * packed >= LARGE_TABLE
+        if large and 0 < len(counts) <= FEW_CUTS and "_table" not in vars(self):
             yield slice(None), np.stack([weighted_gram(self._loadings, cut) for cut in counts])
             return
         buffer = np.empty((min(len(counts), max(2**25 // packed, 1)), packed), np.float32)
-        for cuts in blocks(len(counts), len(buffer)):
+        for cuts in blocks(len(counts), len(buffer) or 1):
             yield cuts, np.matmul(counts[cuts], self.table(), out=buffer[: len(counts[cuts])])
 
     @cached_property

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, field
 from msgspec.structs import replace
 
 from sre.core.linalg import descending_eigh, product, whitener
@@ -36,7 +36,7 @@ class IvectorSettings(Settings):
     iterations: Annotated[int, Meta(ge=0)] = 2  # of EM; 0 is PCA alone
     exact_covariances: bool = False  # EM uses each cut's full posterior covariance
     half_precision: bool = False  # T is rounded to float16, which halves the model file
-    where: dict[str, str | tuple[str, ...]] = {}  # noqa: RUF012
+    where: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
 
 
 def train_total_variability(

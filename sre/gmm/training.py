@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from itertools import count
 from operator import add
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, field
 
-from sre.core.model import Array
+from sre.core.model import Array, Settings
 from sre.core.parallel import Shard, blocks, cluster_map
 from sre.core.progress import track
 from sre.core.stats import Stats
@@ -16,15 +18,22 @@ from sre.gmm.ubm import Shortlists, Ubm
 
 SHARD_FRAMES = 2**14
 VARIANCE_FLOOR = 0.005  # of each feature's overall variance
-STARVED = 0.02  # of the mean count
+STARVED = 0.01  # of the mean count
 EM_MIN_POSTERIOR = 0.005
 
 # Frames for each component in successive iterations. Early steps are large and need few.
-WHILE_GROWING = (100, 100, 100, 100)
-AT_FULL_SIZE = (100, 100, 100, 200)
-FINISHING = (200, 200, 400, 400, 400, 800, 800, 1600)
+GROWING = (100,) * 8
+REFINING = ((200,) * 8, (400, 400, 400, 400, 800, 800, 1600))  # each on new shortlists
 SHORTLIST_FRAMES = 200
 SHORTLIST_COVERAGE = 0.98  # of a cell's posterior mass
+
+
+class UbmSettings(Settings):
+    components: Annotated[int, Meta(ge=1, le=2**16)] | None = None
+    frames_per_component: Annotated[int, Meta(ge=10)] = 1200  # the size of the training sample
+    selection: bool = True  # score each frame against a shortlist of the components
+    min_posterior: Annotated[float, Meta(ge=1e-10, le=1)] = 0.025
+    where: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
 
 
 def fit_gmm(
@@ -35,16 +44,13 @@ def fit_gmm(
     overall = _single_gaussian(frames)
     gmm = start or overall
     for size in _sizes(len(gmm), components):
-        gmm = split(gmm, size, overall)
         for _ in range(iterations):
-            expect = partial(_moments, Ubm(gmm, None, EM_MIN_POSTERIOR))
+            expect = partial(_moments, Ubm(split(gmm, size, overall), None, EM_MIN_POSTERIOR))
             gmm = maximise(_total(map(expect, pieces)), overall)
-    return gmm
+    return split(gmm, components, overall)
 
 
-def train_ubm(
-    shards: Sequence[Shard[Array]], components: int, *, selection: bool, min_posterior: float
-) -> Ubm:
+def train_ubm(settings: UbmSettings, shards: Sequence[Shard[Array]], components: int) -> Ubm:
     """Each shard is a random sample of about SHARD_FRAMES frames; each iteration draws new ones."""
     turns = count()
 
@@ -56,30 +62,37 @@ def train_ubm(
         expect = partial(_shard_moments, Ubm(gmm, shortlists, EM_MIN_POSTERIOR))
         return maximise(_total(cluster_map(expect, draw(frames_each * len(gmm)))), overall)
 
+    def shortlist(gmm: Gmm) -> Shortlists | None:
+        if not settings.selection or components < 256:  # smaller mixtures gain nothing
+            return None
+        return learn_shortlists(gmm, cells, draw(SHORTLIST_FRAMES * components))
+
     gmm = cells = overall = _single_gaussian(shards[0]())
     sizes = _sizes(1, components)
     for size in track(sizes, "Growing the UBM", len(sizes)):
-        gmm = split(gmm, size, overall)
-        for frames_each in AT_FULL_SIZE if size == components else WHILE_GROWING:
-            gmm = improve(gmm, frames_each)
-        if size**2 <= 8 * components:
+        for frames_each in GROWING:
+            gmm = improve(split(gmm, size, overall), frames_each)
+        if size**2 <= 2 * components:  # balances scoring the cells against scoring a shortlist
             cells = gmm
 
-    shortlists = None
-    if selection and components >= 256:  # smaller mixtures gain nothing
-        shortlists = learn_shortlists(gmm, cells, draw(SHORTLIST_FRAMES * components))
-    for frames_each in track(FINISHING, "Refining the UBM", len(FINISHING)):
-        gmm = improve(gmm, frames_each, shortlists)
-    return Ubm(gmm, shortlists, min_posterior)
+    for schedule in track(REFINING, "Refining the UBM", len(REFINING)):
+        gmm = split(gmm, components, overall)
+        shortlists = shortlist(gmm)
+        for frames_each in schedule:
+            gmm = improve(gmm, frames_each, shortlists)
+            if len(gmm) < components:
+                gmm = split(gmm, components, overall)
+                shortlists = shortlist(gmm)
+    return Ubm(gmm, shortlists, settings.min_posterior)
 
 
 def maximise(moments: Stats, overall: Gmm) -> Gmm:
-    """The M step. Starved components make way for halves of the heaviest."""
+    """The M step. It leaves out starved components, for `split` to seed again."""
     counts = moments.counts
-    fed = moments[counts >= min(max(STARVED * counts.mean(), 2), counts.max())]
+    fed = moments[counts >= min(max(STARVED * counts.mean(), 1), counts.max())]
     means, squares = np.hsplit(fed.sums / fed.counts[:, None], 2)
     variances = np.maximum(squares - means**2, VARIANCE_FLOOR * overall.variances)
-    return split(Gmm(fed.counts / fed.counts.sum(), means, variances), len(counts), overall)
+    return Gmm(fed.counts / fed.counts.sum(), means, variances)
 
 
 def split(gmm: Gmm, components: int, overall: Gmm) -> Gmm:

@@ -32,3 +32,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             shutil.rmtree(temporary)
         elif temporary.exists():
             temporary.unlink()
+
+
+def require_writable(path: str | Path) -> None:
+    """Fails before a long job, where writing the file would fail after it."""
+    path = Path(path).absolute()
+    if path.is_dir():
+        raise SreError(f"cannot write {path}: it is a folder, so name a file")
+    folder = next(parent for parent in path.parents if parent.exists())
+    if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise SreError(f"cannot write {path}: {folder} is not a folder that can be written to")

@@ -1,0 +1,128 @@
+"""`sre verify`, `sre identify` and `sre enroll`."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from sre.cli.options import AllowPipes, AsJson, Enroll, Jobs, ModelPath, OnBad, Scheduler, Test
+from sre.cli.score import keeping_the_rest
+
+if TYPE_CHECKING:
+    from sre.pipeline.decisions import Identification
+
+
+def verify(
+    enroll: Annotated[
+        list[str], Argument(metavar="A...", help="One or more recordings of one speaker.")
+    ],
+    test: Annotated[str, Argument(metavar="B", help="The recording in question.")],
+    model: ModelPath = None,
+    prior: Annotated[float, Option(help="The chance of one speaker, before listening.")] = 0.5,
+    miss_cost: Annotated[float, Option(help="The cost of rejecting the right speaker.")] = 1.0,
+    false_alarm_cost: Annotated[float, Option(help="The cost of accepting another.")] = 1.0,
+    as_json: AsJson = False,
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Are these recordings of the same speaker?"""
+    import sre
+
+    verdict = sre.load(model).verify(
+        enroll,
+        test,
+        prior=prior,
+        miss_cost=miss_cost,
+        false_alarm_cost=false_alarm_cost,
+        allow_pipes=allow_pipes,
+    )
+    if as_json:
+        print(json.dumps(asdict(verdict) | {"words": verdict.words}))
+        return
+    if verdict.calibrated:
+        answer = "same speaker" if verdict.same_speaker else "different speakers"
+        terms = f"prior {prior:g}, miss cost {miss_cost:g}, false alarm cost {false_alarm_cost:g}"
+        print(f"Decision  {answer} ({terms})")
+        print(f"Evidence  log likelihood ratio {verdict.llr:+.2f}: {verdict.words}")
+    else:
+        print(f"Score     {verdict.llr:+.2f}: {verdict.words}")
+    if verdict.enroll_seconds is not None and verdict.test_seconds is not None:
+        print(f"Speech    {verdict.enroll_seconds:.1f} s and {verdict.test_seconds:.1f} s")
+
+
+def identify(
+    enroll: Enroll,
+    test: Test,
+    model: ModelPath = None,
+    top: Annotated[int, Option(min=1, help="How many matches to list.")] = 3,
+    out_of_set: Annotated[float, Option(help="The chance that a test is nobody enrolled.")] = 0.5,
+    as_json: AsJson = False,
+    on_bad: OnBad = "fail",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """The best enrolled speakers for each test, or nobody."""
+    import sre
+
+    def show(answers: list["Identification"]) -> None:
+        print(json.dumps(list(map(asdict, answers))) if as_json else "\n".join(map(_line, answers)))
+
+    keeping_the_rest(
+        lambda: sre.load(model).identify(
+            enroll,
+            test,
+            top=top,
+            out_of_set=out_of_set,
+            on_bad=on_bad,
+            jobs=jobs,
+            scheduler=scheduler,
+            allow_pipes=allow_pipes,
+        ),
+        show,
+    )
+
+
+def enroll(
+    out: Annotated[Path, Option("--out", help="The file of speakers, to make or to change.")],
+    data: Annotated[
+        list[str] | None, Argument(metavar="DATA...", help="Recordings to add.")
+    ] = None,
+    speaker: Annotated[
+        str | None, Option(metavar="NAME", help="Who speaks in all of DATA. Default: its labels.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A speaker to remove. Repeatable.")
+    ] = None,
+    model: ModelPath = None,
+    on_bad: OnBad = "fail",
+    jobs: Jobs = None,
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Save, add to or remove enrolled speakers, and list them."""
+    import sre
+
+    speakers = sre.enroll(
+        out,
+        data,
+        system=sre.load(model),
+        speaker=speaker,
+        remove=remove or (),
+        on_bad=on_bad,
+        jobs=jobs,
+        allow_pipes=allow_pipes,
+    )
+    for name, cuts in sorted(Counter(speakers.label("speaker").tolist()).items()):
+        print(f"{name}\t{cuts} cut{'s' * (cuts > 1)}")
+
+
+def _line(answer: "Identification") -> str:
+    calibrated = answer.matches[0].probability is not None
+    matches = [
+        f"{it.speaker} {it.llr:+.2f}" + (f" ({it.probability:.0%})" if calibrated else "")
+        for it in answer.matches
+    ]
+    choice = answer.speaker or ("nobody" if calibrated else "uncalibrated")
+    return "\t".join([answer.test, choice, ", ".join(matches)])

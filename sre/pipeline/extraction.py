@@ -1,0 +1,136 @@
+"""From segments to vectors in one pass, a shard at a time, with nothing kept on disk."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from sre.core.errors import BadAudio, SreError
+from sre.core.model import Array
+from sre.core.parallel import blocks, cluster, cluster_map
+from sre.core.segment import Segment
+from sre.core.stats import Stats
+from sre.core.vectors import Vectors, label_columns
+from sre.embedding.total_variability import FEW_CUTS, TotalVariability
+from sre.gmm.ubm import FRAMES_AT_ONCE
+from sre.pipeline.features import Degrade, segment_features
+from sre.pipeline.part import AnyUbm, Extractor, Part, untrained
+
+SHARD_CUTS = 192
+FEWEST_SHARDS = 8
+
+
+def shard_rows(cuts: int) -> list[slice]:
+    """Large enough for efficient products, and even enough for all workers to finish together."""
+    shards = FEWEST_SHARDS * max(-(-cuts // (FEWEST_SHARDS * SHARD_CUTS)), 1)
+    return blocks(cuts, max(-(-cuts // shards), 1))
+
+
+class StatsBatch:
+    """Collects the statistics of up to `most` cuts, holding only a few cuts' frames at a time."""
+
+    def __init__(self, ubm: AnyUbm, most: int) -> None:
+        shape = most, *ubm.gmm.means.shape
+        self._ubm, self._done = ubm, 0
+        self._stats = Stats(np.empty(shape[:2], np.float32), np.empty(shape, np.float32))
+        self._waiting: list[Array] = []
+
+    def add(self, frames: Array) -> None:
+        if frames.shape[1] != (wanted := self._ubm.gmm.means.shape[1]):
+            raise SreError(f"the model takes features of dimension {wanted}, not {frames.shape[1]}")
+        self._waiting.append(frames)
+        if sum(map(len, self._waiting)) >= FRAMES_AT_ONCE // 2:
+            self.stats()
+
+    def stats(self) -> Stats:
+        if self._waiting:
+            new = self._ubm.statistics(self._waiting)
+            rows = slice(self._done, self._done + len(new))
+            self._stats.counts[rows], self._stats.sums[rows] = new.counts, new.sums
+            self._done, self._waiting = rows.stop, []
+        return self._stats[: self._done]
+
+
+@dataclass(frozen=True)
+class Extracted:
+    vectors: list[Vectors]  # for each part, without the bad cuts
+    good: Array  # (segments,) bool
+    faults: list[str]
+
+
+def extract_vectors(
+    parts: Sequence[Part], segments: Sequence[Segment], degrade: Degrade | None = None
+) -> Extracted:
+    for part in parts:
+        if part.frontend is None:
+            raise SreError("this model was trained on vectors, so give it vectors and not audio")
+        if part.extractor is None:
+            raise untrained("extractor")
+    distinct = list({part.fingerprint: part for part in parts}.values())
+    if len(segments) > FEW_CUTS:
+        for part in distinct:
+            prepare(part.extractor)
+
+    # A cut may enrol several models, or be on both sides of the trials.
+    once = {_sound(segment): segment for segment in segments}
+    cuts = list(once.values())
+    arrays = {p.fingerprint: np.empty((len(cuts), p.dimension), np.float32) for p in distinct}
+    outcomes: list[dict[str, float] | str] = []
+    shards, done = [cuts[at] for at in shard_rows(len(cuts))], 0
+    for found, rows in cluster_map(partial(_extract, distinct, degrade), shards, "Extracting"):
+        outcomes += found
+        for array, piece in zip(arrays.values(), rows, strict=True):
+            array[done : done + len(piece)] = piece
+        done += len(rows[0])
+
+    measured = {key: it for key, it in zip(once, outcomes, strict=True) if not isinstance(it, str)}
+    row_of = {key: row for row, key in enumerate(measured)}
+    good = np.array([_sound(segment) in measured for segment in segments], bool)
+    kept = list(compress(segments, good))
+    ids, labels = [cut.id for cut in kept], label_columns([cut.labels for cut in kept])
+    quality = quality_columns([measured[_sound(cut)] for cut in kept])
+    order = slice(done) if len(kept) == done else [row_of[_sound(cut)] for cut in kept]
+    return Extracted(
+        [Vectors(ids, arrays[p.fingerprint][order], labels, quality, p.fingerprint) for p in parts],
+        good,
+        [outcome for outcome in outcomes if isinstance(outcome, str)],
+    )
+
+
+def _sound(segment: Segment) -> Hashable:
+    """All that its vector depends on."""
+    labels = frozenset(pair for pair in segment.labels.items() if pair[0] != "speaker")
+    return segment.id, segment.audio, segment.channel, segment.start, segment.end, labels
+
+
+def prepare(extractor: Extractor | None) -> None:
+    """Builds its table with all the threads, where otherwise the first task would do it alone."""
+    if isinstance(extractor, TotalVariability) and cluster.get() is None:
+        extractor.table()
+
+
+def quality_columns(rows: Sequence[dict[str, float]]) -> dict[str, Array]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, np.nan) for row in rows], np.float32) for name in names}
+
+
+def _extract(
+    parts: Sequence[Part], degrade: Degrade | None, segments: Sequence[Segment]
+) -> tuple[list[dict[str, float] | str], list[Array]]:
+    """Each cut's quality measures or its fault, and each part's vectors of the good cuts."""
+    frontends = [part.frontend for part in parts if part.frontend]
+    batches = [StatsBatch(part.ubm, len(segments)) for part in parts if part.ubm]
+    outcomes: list[dict[str, float] | str] = []
+    for segment in segments:
+        try:
+            features = segment_features(frontends, segment, degrade)
+        except BadAudio as error:
+            outcomes.append(str(error))
+            continue
+        outcomes.append(features[0].quality)
+        for batch, own in zip(batches, features, strict=True):
+            batch.add(own.frames)
+    extractors = [part.extractor for part in parts if part.extractor]
+    return outcomes, [it.extract(b.stats()) for it, b in zip(extractors, batches, strict=True)]

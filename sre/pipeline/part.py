@@ -1,0 +1,75 @@
+"""One part of a system, and how the vectors of several parts travel as one array."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Model
+from sre.core.vectors import Vectors
+from sre.embedding.ipdf import Ipdf
+from sre.embedding.total_variability import TotalVariability
+from sre.frontend.frontend import Frontend
+from sre.gmm.full import FullUbm
+from sre.gmm.ubm import Ubm
+from sre.scoring.scorer import Scorer
+
+AnyUbm = Ubm | FullUbm
+Extractor = TotalVariability | Ipdf
+
+
+class Part(Model):
+    """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
+
+    name: str
+    frontend: Frontend | None = None
+    ubm: AnyUbm | None = None
+    extractor: Extractor | None = None
+    scorer: Scorer | None = None
+    fingerprint: str | None = None  # of the first three: vectors with another one are refused
+
+    @property
+    def dimension(self) -> int:
+        source = self.extractor or self.scorer
+        if source is None:
+            raise untrained("extractor")
+        return source.dimension
+
+
+def untrained(stage: str) -> SreError:
+    return SreError(f"this model has no {stage} yet: finish it with `sre train DATA --from MODEL`")
+
+
+def join_parts(pieces: Sequence[Vectors]) -> Vectors:
+    """Side by side, and only once where parts share an extractor."""
+    distinct = {piece.fingerprint: piece.array for piece in pieces}
+    if len(distinct) == 1:
+        return pieces[0]
+    fingerprint = "+".join(map(str, distinct))
+    return replace(pieces[0], array=np.hstack(list(distinct.values())), fingerprint=fingerprint)
+
+
+def split_parts(vectors: Vectors, parts: Sequence[Part]) -> dict[str, Vectors]:
+    """The vectors of each part that has any in the array, by the part's name."""
+    widths = {part.fingerprint: part.dimension for part in parts}
+    held: list[str | None] = [*(vectors.fingerprint or "").split("+")]
+    if vectors.fingerprint is None or None in widths:  # another toolkit's: go by the dimension
+        held = list(widths) if vectors.dimension == sum(widths.values()) else list(widths)[:1]
+    elif not widths.keys() >= set(held):
+        raise SreError(
+            f"these vectors come from another extractor ({vectors.fingerprint}) than this model's "
+            f"({'+'.join(map(str, widths))}): extract them again with this model"
+        )
+    edges = np.cumsum([0, *(widths[fingerprint] for fingerprint in held)])
+    if edges[-1] != vectors.dimension:
+        raise SreError(
+            f"these vectors have dimension {vectors.dimension}, and the model takes {edges[-1]}: "
+            "use vectors from the extractor that it was trained on"
+        )
+    arrays = dict(zip(held, np.hsplit(vectors.array, edges[1:-1]), strict=True))
+    return {
+        part.name: replace(vectors, array=arrays[part.fingerprint], fingerprint=part.fingerprint)
+        for part in parts
+        if part.fingerprint in arrays
+    }

@@ -1,0 +1,194 @@
+"""A trained system: a list of parts and a calibrator."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from sre.core.errors import BadCuts, SreError
+from sre.core.model import Model
+from sre.core.trials import Scores, Trials
+from sre.core.vectors import Vectors
+from sre.io.bundled import bundled_path
+from sre.io.data import Data, read_data
+from sre.io.model_file import load_model, save_model
+from sre.pipeline.cluster import computing
+from sre.pipeline.decisions import Identification, Verdict, bayes_threshold, identification
+from sre.pipeline.extraction import extract_vectors
+from sre.pipeline.part import Part, join_parts
+from sre.pipeline.settings import SystemSettings
+from sre.pipeline.sides import Sides, ids_and_speakers
+from sre.scoring.calibration import Calibrator
+from sre.scoring.driver import resolve_trials
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+OnBad = Literal["fail", "skip", "neutral"]
+BUNDLED = "default.sre"
+
+
+class System(Model):
+    """Wherever a method takes data, that is a path, `(samples, rate)`, vectors, or a list of them.
+
+    Unusable cuts do not stop a job. At its end they raise `BadCuts`, whose `result` holds the rest,
+    unless `on_bad` says otherwise.
+    """
+
+    parts: list[Part]
+    calibrator: Calibrator | None
+    settings: SystemSettings
+
+    def save(self, path: str | Path) -> None:
+        save_model(path, self)
+
+    def extract(
+        self,
+        data: Any,
+        *,
+        part: str | None = None,
+        on_bad: Literal["fail", "skip"] = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> Vectors:
+        """The vectors of the first part, of a named one, or of `"all"` side by side."""
+        parts = [it for it in self.parts if part in (it.name, "all")] if part else self.parts[:1]
+        if not parts:
+            names = ", ".join(it.name for it in self.parts)
+            raise SreError(f"the model has no part {part!r}: choose from {names}, or all")
+        source = read_data(data, allow_pipes=allow_pipes)
+        if isinstance(source, Vectors):
+            raise SreError("these are vectors already: extraction needs audio or features")
+        with computing(jobs, scheduler):
+            extracted = extract_vectors(parts, source)
+        return settle(join_parts(extracted.vectors), extracted.faults, on_bad)
+
+    def score(
+        self,
+        enroll: Any,
+        test: Any,
+        trials: Trials | str | Path | None = None,
+        *,
+        on_bad: OnBad = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> Scores:
+        """In `enroll` a speaker is a model. With no trials, every model meets every test."""
+        if isinstance(trials, str | Path):
+            from sre.io.trials import read_trials
+
+            trials = read_trials(trials)
+        if on_bad == "neutral" and self.calibrator is None:
+            raise SreError("a neutral score needs a calibrated model: use --on-bad skip")
+        cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
+        trials = resolve_trials(trials, *ids_and_speakers(cuts), ids_and_speakers(tests)[0])
+        if isinstance(tests, list):
+            wanted = set(trials.tests)
+            tests = [segment for segment in tests if segment.id in wanted]
+        with computing(jobs, scheduler):
+            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            usable, kept = sides.usable(trials)
+            values = sides.scores(usable, self.settings.known_speakers.out_of_set)
+        calibrated = sides.calibrator is not None
+        if not calibrated:
+            log.warning("the model is uncalibrated: these scores are not likelihood ratios")
+        if on_bad == "neutral" and kept is not None:
+            values, scored = np.zeros(len(trials), np.float32), values
+            values[kept], usable = scored, trials
+        return settle(Scores(usable, values, calibrated), sides.faults, on_bad)
+
+    def verify(
+        self,
+        enroll: Any,
+        test: Any,
+        *,
+        prior: float = 0.5,
+        miss_cost: float = 1.0,
+        false_alarm_cost: float = 1.0,
+        allow_pipes: bool = False,
+    ) -> Verdict:
+        """Is the speaker of `enroll`, which may be several recordings, the one in `test`?"""
+        threshold = bayes_threshold(prior, miss_cost, false_alarm_cost)
+        items = enroll if isinstance(enroll, list) else [enroll]
+        cuts = _one_speaker([read_data(item, allow_pipes=allow_pipes) for item in items])
+        tests = read_data(test, allow_pipes=allow_pipes)
+        if len(tests) != 1:
+            raise SreError(f"verify takes one test recording, not {len(tests)}: use `sre score`")
+        with computing():
+            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            if sides.faults:
+                raise SreError("; ".join(sides.faults))
+            llr = float(sides.scores(sides.all_pairs())[0])
+        calibrated = sides.calibrator is not None
+        seconds = (_seconds(side[0]) for side in (sides.enroll, sides.test))
+        return Verdict(
+            llr, llr > threshold if calibrated else None, calibrated, threshold, *seconds
+        )
+
+    def identify(
+        self,
+        enroll: Any,
+        test: Any,
+        *,
+        top: int = 3,
+        out_of_set: float = 0.5,
+        on_bad: Literal["fail", "skip"] = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> list[Identification]:
+        """The best matches of each test. `out_of_set` is the prior that it is nobody enrolled."""
+        if not 0 <= out_of_set < 1 or top < 1:
+            raise SreError("out_of_set must be from 0 to below 1, and top at least 1")
+        cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
+        with computing(jobs, scheduler):
+            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            trials = sides.all_pairs()
+            matrix = sides.scores(trials).reshape(len(trials.models), len(trials.tests))
+        calibrated = sides.calibrator is not None
+        answers = [
+            identification(name, trials.models, scores, calibrated, out_of_set, top)
+            for name, scores in zip(trials.tests, matrix.T, strict=True)
+            if trials.models
+        ]
+        return settle(answers, sides.faults, on_bad)
+
+    def adapt(self, data: Any, **options: Any) -> "System":
+        """Refit the back-ends and the calibration to other audio. See `adapt_system`."""
+        from sre.pipeline.adaptation import adapt_system
+
+        return adapt_system(self, data, **options)
+
+
+def load(path: str | Path | None = None) -> System:
+    """A saved system, or with no path the bundled one."""
+    return load_model(bundled_path(BUNDLED) if path is None else path, System)
+
+
+def settle(result: T, faults: list[str], on_bad: str) -> T:
+    """Ends a job that met unusable cuts, in the way that `on_bad` asks."""
+    if faults and on_bad not in ("skip", "neutral"):
+        raise BadCuts(faults, result)
+    for fault in faults:
+        log.warning("skipped %s", fault)
+    return result
+
+
+def _one_speaker(pieces: Sequence[Data]) -> Data:
+    """Whatever their labels say, and though files in different folders may share an id."""
+    if all(isinstance(piece, list) for piece in pieces):
+        cuts = [cut for piece in pieces if isinstance(piece, list) for cut in piece]
+        return [replace(cut, labels={**cut.labels, "speaker": "enrolled"}) for cut in cuts]
+    vectors = read_data(pieces)
+    assert isinstance(vectors, Vectors)
+    return replace(vectors, labels={**vectors.labels, "speaker": np.full(len(vectors), "enrolled")})
+
+
+def _seconds(vectors: Vectors) -> float | None:
+    durations = vectors.quality.get("duration")
+    return None if durations is None else round(float(durations.sum()), 2)

@@ -1,0 +1,83 @@
+"""Where training files its steps, each under a hash of its settings and inputs.
+
+Every file appears whole or not at all, and one name always holds the same bytes. So a run can be
+stopped anywhere, and runs can share a directory without locks.
+"""
+
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from sre import __version__
+from sre.core.errors import SreError
+from sre.core.model import Array, Model
+from sre.core.parallel import cluster
+from sre.io.atomic import atomic_path
+from sre.io.model_file import digest, load_model, save_model
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    temporary: bool
+
+    def path(self, step: str, *inputs: object) -> Path:
+        return self.root / f"{step}-{digest(__version__, *inputs)}"
+
+    def model(self, path: Path, kind: type[M], train: Callable[[], M]) -> M:
+        if path.exists():
+            log.info("reusing %s", path)
+            return load_model(path, kind)
+        model = train()
+        if not self.temporary:
+            save_model(path, model)
+        return model
+
+    def release(self, folder: Path) -> None:
+        """Frees the disk early, unless the user asked to keep the work."""
+        if self.temporary:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def open_workspace(work: str | Path | None) -> Iterator[Workspace]:
+    if work is not None:
+        yield Workspace(Path(work).absolute(), temporary=False)
+        return
+    # A cluster's workers see the current directory, and not this machine's temporary one.
+    parent = Path.cwd() if cluster.get() else None
+    with tempfile.TemporaryDirectory(prefix="sre-", dir=parent, ignore_cleanup_errors=True) as root:
+        yield Workspace(Path(root), temporary=True)
+
+
+@contextmanager
+def timed(stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    log.info("%s took %.2f s", stage, time.perf_counter() - start)
+
+
+def save_array(path: Path, array: Array) -> None:
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.data if array.size else b"")  # unlike `tofile`, says why a write failed
+
+
+def map_array(path: Path, row: int | slice = slice(None)) -> Array:
+    """Mapped, not read, since most steps need only a part of a file at a time."""
+    try:
+        return np.asarray(np.load(path, mmap_mode="c")[row])
+    except (OSError, ValueError, EOFError) as error:
+        raise SreError(f"cannot read {path} ({error}): delete its folder and run again") from error
