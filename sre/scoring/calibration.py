@@ -24,9 +24,11 @@ log = logging.getLogger(__name__)
 BLOCK = 1 << 15
 MOST_TRIALS = 250_000  # of each class, in a fit
 ENOUGH_SPEECH = 2.0  # seconds
+HIDDEN_SIDES = (0.84, 0.04, 0.04, 0.08)  # shares of neither, the model, the test and both
+UNFUSED = Fusion(np.ones(1, np.float32), 0.0)
 
 
-class CalibrationSettings(Settings):
+class CalibrationSettings(Settings, frozen=True, kw_only=True):
     method: Literal["logistic", "mlp", "none"] = "logistic"
     measures: tuple[str, ...] = ("duration", "snr", "reverberation", "cuts")
     estimated: tuple[str, ...] = ("gender", "language")  # measures told from the vector, not read
@@ -81,6 +83,10 @@ class Calibrator(Model):
         parallel_each(calibrate, blocks(len(trials), BLOCK))
         return llrs
 
+    def first_alone(self) -> "Calibrator":
+        """For the scores of the first part without the others."""
+        return Calibrator(self.measures, self.curves[:1], UNFUSED, self.enough_speech)
+
     def _trust(self, side: Side) -> Array:
         shares = side.total(side.numbers("duration")) / self.enough_speech
         return np.nan_to_num(shares.clip(0, 1) ** 2, nan=1).astype(np.float32)
@@ -99,18 +105,18 @@ def fit_calibrator(
     targets = key.targets
     if targets is None or targets.all() or not targets.any():
         raise SreError("calibration needs a key with both target and non-target trials")
+    if not 0 < settings.prior < 1:
+        raise SreError(f"the prior must be between 0 and 1, not {settings.prior}")
     kept = _sample(targets)
-    models, tests = sides = trial_sides(enroll, test, key)
+    sides = trial_sides(enroll, test, key)
     if labelled is None:
-        labelled = Vectors.concatenate([models.cuts, tests.cuts])
+        widest = max(side.cuts.dimension for side in sides)
+        labelled = Vectors.concatenate([it.cuts for it in sides if it.cuts.dimension == widest])
     measures = train_measures(settings.measures, settings.estimated, sides, labelled)
-    pairs, targets = _pairs(key, kept), targets[kept]
-    conditions = trial_conditions(
-        encode_side(measures, models), encode_side(measures, tests), pairs
-    )
+    conditions, targets = _training_conditions(measures, sides, _pairs(key, kept)), targets[kept]
 
     curves = [_fit_curve(settings, scores[kept], conditions, targets) for scores in part_scores]
-    fusion = Fusion(np.ones(1, np.float32), 0.0)
+    fusion = UNFUSED
     if len(curves) > 1:
         parts = zip(curves, part_scores, strict=True)
         part_llrs = np.array([curve.llrs(scores[kept], conditions) for curve, scores in parts])
@@ -122,7 +128,7 @@ def fit_calibrator(
         (~targets).sum(),
         ", ".join(measure.name for measure in measures) or "no quality measures",
     )
-    return Calibrator(measures, curves, fusion, ENOUGH_SPEECH)
+    return Calibrator(measures, curves, fusion, _enough_speech(sides))
 
 
 def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) -> tuple[Side, Side]:
@@ -135,6 +141,22 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
     )
 
 
+def _training_conditions(
+    measures: list[Measure], sides: tuple[Side, Side], pairs: tuple[Array, Array]
+) -> Array:
+    """Some trials hide the measures of one side or both, to teach what a score means alone."""
+    hidden = np.random.default_rng(0).choice(4, len(pairs[0]), p=HIDDEN_SIDES)
+    models, tests = (
+        np.hstack([encode_side(measures, side), encode_side(measures, side.bare(), warn=False)])
+        for side in sides
+    )
+    places = (
+        pairs[0] + hidden % 2 * len(sides[0].groups),
+        pairs[1] + hidden // 2 * len(sides[1].groups),
+    )
+    return trial_conditions(models, tests, places)
+
+
 def _fit_curve(
     settings: CalibrationSettings, scores: Array, conditions: Array, targets: Array
 ) -> Curve:
@@ -145,6 +167,13 @@ def _fit_curve(
     standard = _standardise(scores, centre, spread)
     shape = fit(standard, conditions, targets, prior=settings.prior, penalty=settings.penalty)
     return Curve(centre, spread, shape)
+
+
+def _enough_speech(sides: tuple[Side, Side]) -> float:
+    """Less than usual where the fit itself has seen plenty of shorter cuts."""
+    seconds = np.concatenate([side.numbers("duration") for side in sides])
+    seconds = seconds[seconds > 0]
+    return min(ENOUGH_SPEECH, float(np.quantile(seconds, 0.02))) if len(seconds) else ENOUGH_SPEECH
 
 
 def _standardise(scores: Array, centre: float, spread: float) -> Array:

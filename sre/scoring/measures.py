@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 CUTS = "cuts"  # how many cuts a side has, which is counted and not read
 LOGARITHMIC = {"duration", CUTS}
-MOST_CATEGORIES = 12
+MOST_CATEGORIES = 16
+FEWEST_CUTS = 5  # of a category; rarer values count as unknown
 MOST_CLASSIFIER_CUTS = 5000
 
 
@@ -30,6 +31,10 @@ class Side:
     def of(cls, cuts: Vectors) -> "Side":
         """Each cut on its own."""
         return cls(cuts, Groups(cuts.ids, np.arange(len(cuts))))
+
+    def bare(self) -> "Side":
+        """As the vectors would come from another toolkit."""
+        return Side(Vectors(self.cuts.ids, self.cuts.array), self.groups)
 
     def total(self, values: Array) -> Array:
         """(cuts,) to (groups,)."""
@@ -130,18 +135,23 @@ def train_classifier(name: str, vectors: Vectors) -> Classifier | None:
     return Classifier(name, values.tolist(), counts / len(rows), centre, weights, biases)
 
 
-def encode_side(measures: Sequence[Measure], side: Side) -> Array:
-    """(columns, groups) means over each group's cuts. What is unknown counts as average."""
-    columns = []
-    for measure in measures:
-        values = measure.encode(side)
-        if unknown := np.isnan(values[:, 0]).sum():
+def encode_side(measures: Sequence[Measure], side: Side, *, warn: bool = True) -> Array:
+    """(columns, groups) means over each group's cuts.
+
+    An unknown value is 0, the average, and a last column holds the share of such measures.
+    """
+    encoded = [measure.encode(side) for measure in measures]
+    unknown = [np.isnan(values[:, 0]) for values in encoded]
+    for measure, lacking in zip(measures, unknown, strict=True):
+        if warn and lacking.any():
             log.warning(
-                "%s is unknown for %d of %d cuts, which are calibrated as if it were average",
-                *(measure.name, unknown, len(values)),
+                "%s is unknown for %d of %d cuts, which are calibrated without it",
+                *(measure.name, lacking.sum(), len(lacking)),
             )
-        columns += [side.total(column) / side.groups.sizes for column in np.nan_to_num(values).T]
-    return np.array(columns, np.float32).reshape(len(columns), len(side.groups))
+    columns = [column for values in encoded for column in np.nan_to_num(values).T]
+    columns += [np.mean(unknown, axis=0)] if measures else []
+    means = [side.total(column) / side.groups.sizes for column in columns]
+    return np.array(means, np.float32).reshape(len(means), len(side.groups))
 
 
 def trial_conditions(models: Array, tests: Array, pairs: tuple[Array, Array]) -> Array:
@@ -168,6 +178,7 @@ def _train_column(name: str, sides: Sequence[Side]) -> Quantity | Category | Non
 def _train_category(name: str, labels: Array) -> Category | None:
     values, counts = np.unique(labels[labels != ""], return_counts=True)
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
+    common = common[counts[common] >= FEWEST_CUTS]
     if len(common) < 2:
         return None
     return Category(name, values[common].tolist(), counts[common] / counts[common].sum())
@@ -179,6 +190,6 @@ def _on_scale(name: str, values: Array) -> Array:
 
 def _number(text: str) -> float:
     try:
-        return float(text)
+        return float(text.replace(",", "."))
     except ValueError:
         return np.nan
