@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from types import MappingProxyType
 
 import numpy as np
 
-from sre.core.errors import BadAudio
+from sre.core.errors import BadAudio, SreError
 from sre.core.model import Array, Model
 from sre.frontend.cepstra import lifter_weights, lp_cepstra, mel_cepstra
 from sre.frontend.normalise import standardise, warp
 from sre.frontend.quality import signal_quality
 from sre.frontend.recording import Analysis, Recording
-from sre.frontend.sad.energy import energy_sad, kaldi_vad
+from sre.frontend.sad.cascade import detect, require, standard_analysis
+from sre.frontend.sad.decisions import to_mask, widen
+from sre.frontend.sad.energy import kaldi_vad
+from sre.frontend.sad.trained import SadModel
 from sre.frontend.settings import FrontendSettings
 from sre.frontend.spectrum import Framing
 from sre.frontend.temporal import add_deltas, rasta
 
+Labels = Mapping[str, str]
+
+NO_LABELS: Labels = MappingProxyType({})
 LEAST_SPEECH = 0.1  # seconds
 BAND_FLOOR = 1e-9  # of the loudest frame's energy
 POWER_16_BIT = 32768.0**2
@@ -30,39 +37,79 @@ class Features:
 
 class Frontend(Model):
     settings: FrontendSettings
+    sad_model: SadModel | None = None
 
     @cached_property
     def framing(self) -> Framing:
         s = self.settings
         return Framing(s.width, s.hop, s.window, s.pre_emphasis, s.remove_dc, s.snip_edges)
 
-    def features(self, recording: Recording, labels: Mapping[str, str] | None = None) -> Features:
-        """The normalised speech frames of a recording at `settings.rate`."""
+    @property
+    def step(self) -> float:
+        """Seconds from one frame to the next."""
+        return self.settings.hop / self.settings.rate
+
+    def features(
+        self, recording: Recording, labels: Labels = NO_LABELS, spans: Array | None = None
+    ) -> Features:
+        """The normalised speech frames. The arguments are those of `speech`."""
         s = self.settings
         analysis = self._analyse(recording)
         if not analysis.live.any():
             raise BadAudio("silent")
-        cepstra = self._cepstra(analysis)
-        if s.sad.method == "kaldi":
-            speech = kaldi_vad(cepstra[:, 0], s.sad.kaldi)
-        else:
-            speech = analysis.live.copy()
-            speech[analysis.live] = energy_sad(analysis.decibels[analysis.live])
-        duration = np.count_nonzero(speech) * s.hop / s.rate
+        speech = self.speech(recording, labels, spans)
+        count = int(np.count_nonzero(speech))
+        duration = count * self.step
         if duration < LEAST_SPEECH:
             raise BadAudio(f"no speech: found {duration:.2f} s, and {LEAST_SPEECH} s is the least")
 
-        decibels = analysis.decibels
+        cepstra, decibels = self._cepstra(analysis), analysis.decibels
         if s.level == "relative":
             if not analysis.live.all():  # steps into digital silence would ring in the filters
                 cepstra, speech, decibels = (x[analysis.live] for x in (cepstra, speech, decibels))
-            cepstra[:, 0] -= cepstra[:, 0] @ speech / np.count_nonzero(speech)
+            cepstra[:, 0] -= cepstra[:, 0] @ speech / count
         quality = {"duration": duration, **signal_quality(decibels, speech)}
         return Features(self._speech_frames(cepstra, speech), quality)
 
-    def _analyse(self, recording: Recording) -> Analysis:
+    def speech(
+        self, recording: Recording, labels: Labels = NO_LABELS, spans: Array | None = None
+    ) -> Array:
+        """Which frames are speech. The cut's `labels` choose the cascade, unless the user gives
+        (count, 2) `spans` of speech in seconds."""
         s = self.settings
-        recording = recording.enhanced(tones=s.tones, wiener=s.wiener)
+        analysis = self._analyse(recording)
+        if spans is not None:
+            speech = to_mask(spans, len(analysis.energy), self.step)
+        else:
+            masks = (self._detect(name, recording) for name in s.sad.cascade(labels))
+            speech = reduce(np.logical_and, masks)
+            if s.sad.min_voice and self.voice_share(recording, speech) < s.sad.min_voice:
+                speech = np.zeros_like(speech)
+            speech = widen(speech, round(s.sad.pad_ms / 1000 / self.step))
+        return speech & analysis.live if s.level == "relative" else speech
+
+    def voice_share(self, recording: Recording, speech: Array) -> float:
+        """How much of the `speech` frames the trained network takes for a voice, from 0 to 1."""
+        heard = standard_analysis(self._enhanced(recording))
+        speech = _regrid(speech, self._analyse(recording), heard)
+        return require(self.sad_model).voice_share(heard.bands[:, heard.live], speech[heard.live])
+
+    def _detect(self, name: str, recording: Recording) -> Array:
+        s = self.settings
+        analysis, recording = self._analyse(recording), self._enhanced(recording)
+        if name == "kaldi":
+            return kaldi_vad(self._cepstra(analysis)[:, 0], s.sad.kaldi)
+        any_bands_serve = name in ("energy", "none") and s.features == "mfcc"
+        heard = analysis if any_bands_serve else standard_analysis(recording)
+        return _regrid(detect(name, recording, heard, s.sad, self.sad_model), heard, analysis)
+
+    def _enhanced(self, recording: Recording) -> Recording:
+        if recording.rate != self.settings.rate:
+            raise SreError(f"this front end takes {self.settings.rate} Hz, not {recording.rate}")
+        return recording.enhanced(tones=self.settings.tones, wiener=self.settings.wiener)
+
+    def _analyse(self, recording: Recording) -> Analysis:
+        s, recording = self.settings, self._enhanced(recording)
         if s.features == "lpcc":
             return recording.autocorrelation(self.framing, s.cepstrum_count - 1)
         return recording.mel_bands(self.framing, s.filter_count, s.low_hz, s.top_hz)
@@ -101,3 +148,11 @@ class Frontend(Model):
         elif s.normalise != "none":
             frames = standardise(frames, variance=s.normalise != "mean", window=s.sliding_frames)
         return frames[speech] if keep is None else frames
+
+
+def _regrid(speech: Array, old: Analysis, new: Analysis) -> Array:
+    """Decisions on the frames of one analysis, for those of another."""
+    if old is new:
+        return speech
+    middles = np.arange(len(new.energy)) * new.framing.hop + new.framing.hop // 2
+    return speech.take(middles // old.framing.hop, mode="clip")

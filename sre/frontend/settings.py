@@ -1,5 +1,6 @@
 """The `[frontend]` table. The defaults are the MFCC of the MITLL SRE12 system."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, field
@@ -29,9 +30,10 @@ class SadSettings(Settings, frozen=True, kw_only=True):
     label: str = "channel"
     cases: dict[str, str] = field(default_factory=dict)  # a method for some values of `label`
     range_db: Annotated[float, Meta(gt=0, le=80)] = 35.0  # energy: this far below loud speech
-    margin_db: Annotated[float, Meta(ge=0, le=80)] = 3.0  # energy: this far above the noise
+    margin_db: Annotated[float, Meta(ge=0, le=80)] = 2.5  # energy: this far above the noise
+    pad_ms: Annotated[float, Meta(ge=0, le=5000)] = 0.0  # kept on both sides of speech
     model: str | None = None  # from `sre train-sad`, in place of the bundled one; read only once
-    require_speech: bool = False  # refuse a cut in which the trained network hears no voice
+    min_voice: Share = 0.0  # refuse a cut if the network hears a voice in less of what is kept
     kaldi: KaldiVadSettings = KaldiVadSettings()
 
     def __post_init__(self) -> None:
@@ -44,10 +46,14 @@ class SadSettings(Settings, frozen=True, kw_only=True):
     @property
     def detectors(self) -> set[str]:
         """All that any cut may need."""
-        return {name for method in (self.method, *self.cases.values()) for name in cascade(method)}
+        return {name for method in (self.method, *self.cases.values()) for name in _names(method)}
+
+    def cascade(self, labels: Mapping[str, str]) -> list[str]:
+        """Those for a cut with these labels."""
+        return _names(self.cases.get(labels.get(self.label, ""), self.method))
 
 
-def cascade(method: str) -> list[str]:
+def _names(method: str) -> list[str]:
     return [name.strip() for name in method.split("+")]
 
 

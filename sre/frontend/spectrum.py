@@ -40,10 +40,6 @@ class Framing:
             return 1 + (samples - self.width) // self.hop
         return (samples + self.hop // 2) // self.hop
 
-    def centres(self, count: int) -> Array:
-        """The middle sample of each frame."""
-        return np.arange(count) * self.hop + self.first_sample + self.width // 2
-
 
 def fft_size(width: int) -> int:
     return 1 << (width - 1).bit_length()

@@ -1,4 +1,6 @@
-"""Detectors that look at frame energies alone."""
+"""Detectors that look at energies alone."""
+
+import math
 
 import numpy as np
 
@@ -6,14 +8,55 @@ from sre.core.model import Array
 from sre.frontend.settings import KaldiVadSettings
 from sre.frontend.temporal import moving_average
 
+REACH = 2  # frames on each side that smooth the energy
+QUIET, LOUD = 0.1, 0.98  # the quantiles that stand for the noise and for loud speech
 
-def energy_sad(decibels: Array, *, range_db: float = 35.0, margin_db: float = 3.0) -> Array:
-    """Frames within `range_db` of loud speech and `margin_db` above the noise, at any level."""
-    if not len(decibels):
-        return np.zeros(0, bool)
-    ordered = np.sort(decibels)
-    noise, loud = ordered[len(ordered) // 10], ordered[-1 - len(ordered) // 50]
-    return decibels > max(loud - range_db, noise + margin_db)
+# Where speech stands clear of the noise, the margin grows to a share of that contrast, up to some
+# multiple of itself. A run of speech must stay above one margin, and reach a higher one somewhere.
+STAY, ENTER = (0.15, 2), (0.36, 5)
+
+
+def energy_sad(
+    bands: Array, decibels: Array, *, range_db: float = 35.0, margin_db: float = 2.5
+) -> Array:
+    """Frames within `range_db` of loud speech and `margin_db` above the noise, at any level.
+
+    `bands` is (filters, frames), and `decibels` each frame's energy. Every band counts against its
+    own noise, so that a rumble neither hides speech nor passes for it.
+    """
+    speech = decibels > quantiles(decibels, LOUD)[0] - range_db
+    if margin_db and len(decibels):
+        ratios = moving_average(1 / noise_floors(bands) @ bands, REACH) + 1e-9
+        noise, loud = quantiles(ratios, QUIET, LOUD)
+        contrast_db = 10 * math.log10(loud / noise)
+        low, high = (
+            noise * 10 ** (min(max(share * contrast_db, margin_db), most * margin_db) / 10)
+            for share, most in (STAY, ENTER)
+        )
+        speech &= _runs_with(ratios > low, ratios > high)
+    return speech
+
+
+def _runs_with(mask: Array, seeds: Array) -> Array:
+    """The runs of `mask` that hold any of the `seeds`."""
+    runs = np.cumsum(~mask)
+    seeded = np.zeros(runs[-1] + 1, bool)
+    seeded[runs[seeds]] = True
+    return mask & seeded[runs]
+
+
+def noise_floors(bands: Array) -> Array:
+    """Each band's mean over the quietest fifth of the frames, and within 70 dB of the loud ones."""
+    total = moving_average(bands.sum(axis=0), REACH)
+    threshold, loud = quantiles(total, 2 * QUIET, LOUD)
+    quiet = (total <= threshold).astype(np.float32)
+    return bands @ quiet / max(quiet.sum(), 1) + (1e-7 * loud / len(bands) + 1e-30)
+
+
+def quantiles(values: Array, *shares: float) -> list[float]:
+    """By nearest rank, which on a short cut takes a tenth of the time of `np.quantile`."""
+    ordered = np.sort(values) if len(values) else np.zeros(1)
+    return [float(ordered[int(share * len(ordered))]) for share in shares]
 
 
 def kaldi_vad(log_energy: Array, settings: KaldiVadSettings) -> Array:

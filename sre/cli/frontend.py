@@ -1,0 +1,167 @@
+"""Commands that run the front end alone."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from sre.cli.options import AllowPipes, Config, Data, Jobs, OnBad, Overrides
+from sre.core.errors import SreError
+
+if TYPE_CHECKING:
+    from sre.frontend.frontend import Frontend
+
+log = logging.getLogger(__name__)
+
+FrontendModel = Annotated[
+    Path | None,
+    Option("--model", help="Take the front end of this system, or this detector from train-sad."),
+]
+PartName = Annotated[str | None, Option("--part", help="A part of a fusion. Default: the first.")]
+SpeechLabels = Annotated[
+    Path | None, Option("--labels", help="Your own speech regions: RTTM, or Kaldi's vad.scp.")
+]
+
+
+def features(
+    data: Data,
+    out: Annotated[Path, Option("--out", help="The ark to write. Its scp goes beside it.")],
+    model: FrontendModel = None,
+    part: PartName = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    labels: SpeechLabels = None,
+    jobs: Jobs = None,
+    on_bad: OnBad = "fail",
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Write the normalised speech frames of DATA as a Kaldi archive."""
+    from sre.core.parallel import workers
+    from sre.io.data import read_segments
+    from sre.io.kaldi_archive import write_archive
+    from sre.io.speech_labels import attach_speech_labels
+    from sre.pipeline.features import each_usable, segment_features
+    from sre.pipeline.system import settle
+
+    frontend = _frontend(model, part, config, overrides or [])
+    cuts = read_segments(data, allow_pipes=allow_pipes)
+    segments = attach_speech_labels(list({cut.id: cut for cut in cuts}.values()), labels)
+    faults: list[str] = []
+    with workers(jobs):
+        made = each_usable(lambda s: segment_features([frontend], s), segments, "Features", faults)
+        write_archive(out, ((segment.id, it.frames) for segment, (it,) in made))
+    log.info("wrote the features of %d cuts to %s", len(segments) - len(faults), out)
+    settle(None, faults, on_bad)
+
+
+def sad(
+    data: Data,
+    out: Annotated[Path, Option("--out", help="An RTTM file, or a table named utt2speech.")],
+    method: Annotated[
+        str | None,
+        Option(
+            "--method",
+            metavar="NAME",
+            help="energy, gmm, mlp, iterated-gmm, two-channel, multi-band, or several joined by +.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        Option("--plot", help="Draw the decisions: F.png for one cut, F.pdf or a folder for many."),
+    ] = None,
+    model: FrontendModel = None,
+    part: PartName = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    labels: SpeechLabels = None,
+    jobs: Jobs = None,
+    on_bad: OnBad = "fail",
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Find the speech in DATA."""
+    from sre.core.parallel import workers
+    from sre.io.data import read_segments
+    from sre.io.rttm import write_rttm
+    from sre.io.speech_labels import LABEL, attach_speech_labels, write_speech_labels
+    from sre.pipeline.features import each_usable, segment_speech
+    from sre.pipeline.system import settle
+
+    chosen = [f"frontend.sad.method={method}"] if method else []
+    frontend = _frontend(model, part, config, [*(overrides or []), *chosen])
+    cuts = read_segments(data, allow_pipes=allow_pipes)
+    segments = attach_speech_labels(list({cut.id: cut for cut in cuts}.values()), labels)
+    if plot:
+        from sre.pipeline.sad_plots import check_plots, write_plots
+
+        check_plots(plot, len(segments))
+    faults: list[str] = []
+    with workers(jobs):
+        found = list(each_usable(lambda s: segment_speech(frontend, s)[1], segments, "SAD", faults))
+    (write_speech_labels if out.name == f"utt2{LABEL}" else write_rttm)(out, found)
+    if plot:
+        write_plots(plot, found, frontend.settings.rate)
+    seconds = sum((spans[:, 1] - spans[:, 0]).sum() for _, spans in found)
+    empty = sum(not len(spans) for _, spans in found)
+    log.info("%.1f s of speech in %d cuts, of which %d have none", seconds, len(found), empty)
+    settle(None, faults, on_bad)
+
+
+def train_sad(
+    data: Data,
+    out: Annotated[Path, Option("--out", help="The detector file to write.")],
+    noise: Annotated[
+        str | None, Option("--noise", metavar="DIR", help="Recordings without speech, to mix in.")
+    ] = None,
+    labels: SpeechLabels = None,
+    mixtures: Annotated[
+        int | None,
+        Option("--mixtures", min=1, max=20000, help="Examples. Default: 8 a cut, up to 6000."),
+    ] = None,
+    jobs: Jobs = None,
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Train the gmm and mlp speech detectors on clean speech, to which this adds noise."""
+    from sre.core.parallel import workers
+    from sre.io.data import read_segments
+    from sre.io.model_file import save_model
+    from sre.io.speech_labels import attach_speech_labels
+    from sre.pipeline import sad_training
+
+    segments = attach_speech_labels(read_segments(data, allow_pipes=allow_pipes), labels)
+    recordings = read_segments(noise, allow_pipes=allow_pipes) if noise else []
+    with workers(jobs):
+        save_model(out, sad_training.train_sad(segments, recordings, mixtures=mixtures))
+    log.info("wrote %s: use it with --set frontend.sad.model=%s", out, out)
+
+
+def _frontend(
+    model: Path | None, part: str | None, config: Path | None, overrides: list[str]
+) -> "Frontend":
+    """That of the model, if there is one, with the settings laid over it."""
+    from msgspec.structs import replace
+
+    from sre.frontend.settings import FrontendSettings, SadSettings
+    from sre.io.model_file import read_header
+    from sre.pipeline.features import build_frontend
+    from sre.pipeline.settings import PartSettings, SystemSettings, read_settings
+    from sre.pipeline.system import load
+
+    base, saved = None, {}
+    if model and read_header(model).kind == "SadModel":
+        own = FrontendSettings(sad=SadSettings(method="mlp", model=str(model)))
+        base = SystemSettings(parts={"main": PartSettings(frontend=own)})
+    elif model:
+        saved = {it.name: it.frontend for it in load(model).parts if it.frontend}
+        if not saved:
+            raise SreError(f"{model} was trained on vectors, and so has no front end")
+        parts = {name: PartSettings(frontend=it.settings) for name, it in saved.items()}
+        base = SystemSettings(parts=parts)
+    parts = read_settings(config, overrides, base=base).parts
+    name = part or next(iter(parts))
+    if name not in parts:
+        raise SreError(f"there is no part {name!r}: choose from {', '.join(parts)}")
+    settings, old = parts[name].frontend, saved.get(name)
+    if old and old.sad_model and old.settings.sad.model == settings.sad.model:
+        return replace(old, settings=settings)
+    return build_frontend(settings)

@@ -1,0 +1,41 @@
+"""Speech decisions: from scores to a mask of frames, and between masks and spans of time."""
+
+import numpy as np
+
+from sre.core.jit import kernel
+from sre.core.model import Array
+from sre.frontend.temporal import moving_average
+
+
+def viterbi(log_ratios: Array, *, switch: float) -> Array:
+    """The best path through speech and non-speech, where each change costs `switch` nats."""
+    speech = np.empty(len(log_ratios), bool)
+    _viterbi(np.array(log_ratios, float), float(switch), speech)
+    return speech
+
+
+def widen(speech: Array, frames: int) -> Array:
+    return moving_average(speech, frames) > 0 if frames else speech
+
+
+def to_spans(speech: Array, step: float) -> Array:
+    """(runs, 2) start and end times, for frames `step` seconds apart."""
+    return np.flatnonzero(np.diff(speech, prepend=False, append=False)).reshape(-1, 2) * step
+
+
+def to_mask(spans: Array, frames: int, step: float) -> Array:
+    """The frames whose middles lie in any of the spans, which may overlap."""
+    middles = (np.arange(frames) + 0.5) * step
+    started, ended = (np.sort(times).searchsorted(middles) for times in spans.T)
+    return started > ended
+
+
+@kernel
+def _viterbi(lead: Array, switch: float, speech: Array) -> None:
+    """With two states, all that matters is by how much the best path into speech leads."""
+    for t in range(1, len(lead)):
+        lead[t] += min(max(lead[t - 1], -switch), switch)
+    preference = 0.0
+    for t in range(len(lead) - 1, -1, -1):
+        speech[t] = lead[t] + preference > 0
+        preference = switch if speech[t] else -switch
