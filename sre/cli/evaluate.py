@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -63,10 +63,11 @@ def evaluate(
 ) -> None:
     """Error rates and costs of scores, joined to a key by id."""
     from sre.evaluation.costs import find_cost
-    from sre.evaluation.study import find_column, join_study
+    from sre.evaluation.study import join_study
 
-    changes = {"priors": prior and tuple(prior), "miss": c_miss, "false_alarm": c_fa}
-    changes |= {"known": p_known, "partitions": equalise and tuple(equalise)}
+    changes: dict[str, Any] = {"miss": c_miss, "false_alarm": c_fa, "known": p_known}
+    changes["priors"] = tuple(prior) if prior else None
+    changes["partitions"] = tuple(equalise) if equalise else None
     chosen = replace(find_cost(cost), **{k: it for k, it in changes.items() if it is not None})
     if report and report.resolve() in [path.resolve() for path in [*scores, key]]:
         raise SreError(f"--report {report} would overwrite an input: give it another name")
@@ -74,8 +75,6 @@ def evaluate(
         raise SreError(f"--report {report}: the report is HTML; --plots DIR saves PNG and PDF")
     systems = dict(zip(_system_names(scores, name), scores, strict=True))
     study = join_study(systems, key, cost=chosen, where=_conditions(where or []))
-    for column in equalise or []:
-        find_column(study.key, column)
     results = {
         it: study.metrics(it, by=by or [], resamples=resamples * intervals) for it in systems
     }
@@ -96,7 +95,7 @@ def print_metrics(metrics: "Metrics") -> None:
 
     print(f"Trials    {metrics.targets:,} target, {metrics.nontargets:,} non-target")
     for figure, title in TITLES.items():
-        print(f"{title:<10}{figure_text(metrics, figure)}")
+        print(f"{title:<10}{figure_text(metrics, figure)}".expandtabs(10))
     print(f"Cost      {describe_cost(metrics.cost)}")
 
 
@@ -115,6 +114,7 @@ def _print_results(results: dict[str, "Metrics"]) -> None:
 
 
 def _print_table(table: list[list[str]]) -> None:
+    table = [[cell.replace("\t", " ") for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for name, *cells in table:
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")

@@ -103,7 +103,8 @@ def stratify(cost: Cost, key: Trials) -> Strata | None:
         column = key.columns[name]
         if len(kinds) * len(column.values) > MOST_STRATA:
             raise SreError(f"the column {name} makes too many partitions: leave it out")
-        codes = codes * len(column.values) + column.codes
+        ranks = np.argsort(np.argsort(column.values)).astype(np.int32)  # the same in any line order
+        codes = codes * len(column.values) + ranks[column.codes]
         kinds = np.repeat(kinds, len(column.values))
     used = np.bincount(codes, minlength=len(kinds)) > 0
     kinds = kinds[used]

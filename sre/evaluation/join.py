@@ -1,6 +1,6 @@
 """Finds each trial's score by its ids, whatever the order of the lines."""
 
-import logging
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -11,8 +11,6 @@ from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
 from sre.io.nist_trials import path_id
 from sre.io.scores import is_grid, require_finite, some_trials
-
-log = logging.getLogger(__name__)
 
 
 def align(
@@ -52,16 +50,14 @@ def align(
             f"{source}: no score for {some_trials(trials, missing)} of the {len(trials)} in {key}; "
             "score them, or remove them from the key"
         )
-    if spare := len(scores) - len(trials):
-        log.info("%s: left out %d scores that %s does not ask for", source, spare, key)
     return scores.values[rows]
 
 
 def _places(ids: list[str], known: list[str]) -> tuple[Array, int]:
     """Each id's place in `known`, or a new one past its end, and the number of places.
 
-    Toolkits differ on whether an id keeps its extension or names side A. An id that is not known
-    as spelled takes the place of the one unclaimed id that differs from it in no other way.
+    Toolkits differ on whether an id keeps its extension or names side A, and on how an accent is
+    stored. An unknown id takes the place of the one unclaimed id that differs in no other way.
     """
     places = {name: place for place, name in enumerate(known)}
     if strangers := [name for name in ids if name not in places]:
@@ -75,7 +71,7 @@ def _places(ids: list[str], known: list[str]) -> tuple[Array, int]:
 
 
 def _stem(name: str) -> str:
-    return path_id(name).removesuffix("_A")
+    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")
 
 
 def _cells(trials: Trials, starts: Array, offsets: Array) -> Array:

@@ -63,22 +63,24 @@ def draw_plots(study: Study) -> dict[str, dict[str, bytes]]:
 def det_plot(curves: Mapping[str, Curve], cost: Cost) -> Figure:
     figure = Figure(figsize=(5.4, 4.8))
     axes = figure.subplots()
-    marked = []
+    marked = np.array(
+        [
+            [[curve.best_rates(at), curve.rates(at)] for at in cost.thresholds]
+            for curve in curves.values()
+        ]
+    )  # (systems, priors, minimum or actual, misses or false alarms)
+    # The axes reach every EER, and every marked point that has a place on a probit scale.
+    shown = np.r_[marked.reshape(-1, 2), [(curve.eer, curve.eer) for curve in curves.values()]]
+    shown = np.where((shown > 0) & (shown < 1), shown, 0.1).clip(2e-5, 0.9)
+    low = np.minimum(ndtri(shown.min(axis=0)) - 0.25, ndtri([0.002, 0.0005]))
+    high = np.maximum(ndtri(shown.max(axis=0)) + 0.25, ndtri(0.5))
     for number, curve in enumerate(curves.values()):
         points = _probit(np.c_[curve.false_alarms, curve.misses])
         visible = np.r_[True, np.diff(points.round(2), axis=0).any(axis=1)]
         axes.plot(*points[visible].T, color=_colour(number))
-        marked.append((curve.eer, curve.eer))
-        for threshold in cost.thresholds:
-            for rates, marker in (curve.best_rates(threshold), "o"), (curve.rates(threshold), "x"):
-                marked.append(rates)
-                style = {"color": _colour(number), "marker": marker, "markerfacecolor": "white"}
-                axes.plot(*_probit(np.array(rates[::-1])), markeredgewidth=1.5, zorder=3, **style)
-
-    # The axes reach every marked point that has a place on a probit scale.
-    inner = np.clip([[rate if 0 < rate < 1 else 0.1 for rate in it] for it in marked], 2e-5, 0.9)
-    low = np.minimum(ndtri(inner.min(axis=0)) - 0.25, ndtri([0.002, 0.0005]))
-    high = np.maximum(ndtri(inner.max(axis=0)) + 0.25, ndtri(0.5))
+        for kind, marker in enumerate("ox"):
+            up, across = _probit(marked[number, :, kind]).clip(low, high).T
+            axes.plot(across, up, marker, c=_colour(number), mfc="white", mew=1.5, clip_on=False)
     ticks = ndtri(PERCENTS / 100), [f"{percent:g}" for percent in PERCENTS]
     axes.set_xticks(*ticks)
     axes.set_yticks(*ticks)
@@ -106,8 +108,8 @@ def bayes_error_plot(curves: Mapping[str, Curve], cost: Cost) -> Figure:
     axes.set(xlim=LOG_ODDS[[0, -1]], ylim=(0, 1.2))
     axes.set(xlabel="Prior log odds of a target", ylabel="Normalised cost")
     marks = {
-        title: Line2D([], [], color=GREY, linestyle=line, linewidth=1.2)
-        for title, line in (("actual", "-"), ("minimum", "--"))
+        "actual": Line2D([], [], color=GREY),
+        "minimum": Line2D([], [], color=GREY, linestyle="--", linewidth=1.1),
     }
     _legend(axes, list(curves), marks)
     return figure
@@ -131,7 +133,8 @@ def histogram_plot(systems: Mapping[str, Array], targets: Array, cost: Cost) -> 
         axes.set_title(_shortened(name), loc="left", fontsize=9.5)
         axes.set(xlim=span, yticks=[], xlabel="Score")
         axes.spines["left"].set_visible(False)
-        axes.legend(loc="upper left")
+        axes.set_ylim(top=1.2 * axes.get_ylim()[1])
+        axes.legend(loc="upper right", ncols=2)
     return figure
 
 

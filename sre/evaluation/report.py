@@ -23,7 +23,7 @@ from sre.io.atomic import atomic_path
 
 WORST = 10
 CAPTIONS = {
-    "det": ("DET curves", "Lower left is better. Each curve crosses the diagonal at its EER."),
+    "det": ("DET curves", "Lower left is better. A point beyond the axes is marked on their edge."),
     "bayes-error": ("Bayes error", "The gap between actual and minimum is lost to calibration."),
     "histograms": ("Scores", "Each class has the same area. Dotted lines are Bayes' thresholds."),
 }
@@ -130,9 +130,12 @@ def _pair(left: str, right: str) -> str:
     return f'<div class="pair">{left}{right}</div>'
 
 
+def _cell(text: str) -> str:
+    figure, _, interval = text.partition("\t")
+    return f"<td>{escape(figure)}{f'<small>{escape(interval)}</small>' if interval else ''}</td>"
+
+
 def _table(table: Table) -> str:
     header = "".join(f"<th>{escape(cell)}</th>" for cell in table[0])
-    rows = "\n".join(
-        "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in table[1:]
-    )
+    rows = "\n".join("<tr>" + "".join(map(_cell, row)) + "</tr>" for row in table[1:])
     return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"

@@ -12,7 +12,7 @@ from sre.core.errors import SreError, examples
 from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Column, Scores, Trials
-from sre.evaluation.costs import Cost, applicable, find_cost, stratify
+from sre.evaluation.costs import COSTS, Cost, applicable, find_cost, stratify
 from sre.evaluation.intervals import confidence_intervals
 from sre.evaluation.join import align
 from sre.evaluation.metrics import Metrics, measure, require_both_classes
@@ -92,31 +92,33 @@ def join_study(
 ) -> Study:
     cost = find_cost(cost)
     key_name = "the key" if isinstance(key, Trials) else str(key)
+    if not systems:
+        raise SreError("no scores to evaluate")
     aligned = {}
     with ThreadPoolExecutor(1) as beside:  # the key is read while the first scores are
         reading = beside.submit(_read_key, key, key_name, where or {})
         for name, source in systems.items():
             scores = source if isinstance(source, Scores) else read_scores(source)
-            whole, kept = reading.result()
-            names = {"source": name if isinstance(source, Scores) else str(source), "key": key_name}
-            if kept is None:
-                trials, aligned[name] = whole, align(scores, whole, **names)
-            elif scores.trials.models:
-                trials = whole.take(kept)
-                aligned[name] = align(scores, trials, **names)
+            shown = name if isinstance(source, Scores) else str(source)
+            whole, trials, kept = reading.result()
+            if scores.trials.models:
+                aligned[name] = align(scores, trials, source=shown, key=key_name)
             else:  # scores without ids follow the whole key
-                trials, aligned[name] = whole.take(kept), align(scores, whole, **names)[kept]
-    if not aligned:
-        raise SreError("no scores to evaluate")
+                aligned[name] = align(scores, whole, source=shown, key=key_name)[kept]
+            if (spare := len(scores) - len(whole)) > 0:
+                log.info("%s: left out %d scores that %s does not ask for", shown, spare, key_name)
     assert trials.targets is not None
     require_both_classes(trials.targets, key_name + " as selected" * bool(where))
+    if cost.partitions not in [named.partitions for named in COSTS.values()]:
+        columns = {name: find_column(trials, name) for name in cost.partitions}
+        trials = replace(trials, columns=trials.columns | columns)
     return Study(trials, trials.targets, aligned, applicable(cost, trials))
 
 
 def _read_key(
     source: KeySource, name: str, where: Mapping[str, str]
-) -> tuple[Trials, Array | None]:
-    """The key, and a mask of the trials that count unless all do."""
+) -> tuple[Trials, Trials, Array | slice]:
+    """The whole key, the trials of it that count, and their rows."""
     key = source if isinstance(source, Trials) else read_trials(source)
     if key.targets is None:
         raise SreError(f"{name} has no labels: give a key, with target or nontarget on each line")
@@ -132,7 +134,10 @@ def _read_key(
             if count := np.count_nonzero(unscored):
                 log.warning("%s: left out %d trials with %s = %s", name, count, column, value)
                 masks.append(~unscored)
-    return key, np.logical_and.reduce(masks) if masks else None
+    if not masks:
+        return key, key, slice(None)
+    kept = np.logical_and.reduce(masks)
+    return key, key.take(kept), kept
 
 
 def find_column(key: Trials, name: str) -> Column:

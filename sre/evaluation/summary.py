@@ -23,12 +23,12 @@ def describe_cost(cost: Cost) -> str:
 
 
 def figure_text(metrics: Metrics, name: str) -> str:
-    """`5.62%`, or with an interval `5.62% (4.80 to 6.51)`."""
+    """`5.621%`, and after a tab any interval: `(4.80 to 6.51)`."""
     scale, digits, unit = (100, 3, "%") if name == "eer" else (1, 4, "")
     text = f"{scale * getattr(metrics, name):.{digits}f}{unit}"
     if name in metrics.intervals:
         low, high = (f"{scale * end:.{digits - 1}f}" for end in metrics.intervals[name])
-        text += f" ({low} to {high})"
+        text += f"\t({low} to {high})"
     return text
 
 

@@ -5,26 +5,27 @@ import re
 import numpy as np
 
 from sre.core.trials import Column, Trials
-from sre.io.tables import recode
+from sre.io.ids import as_id, cut_id, split_side
+from sre.io.tables import AUDIO_EXTENSION, recode
 
 SIDES = ("a", "b")
 # Columns that keep a list's own spelling, which a submission must give back.
 MODEL_NAME, TEST_NAME, SIDE = "model_name", "test_name", "side"
 
-_EXTENSION = re.compile(r"\.(sph|wav|flac|m4a|mp3|mp4|ogg|opus|aac|gsm)$", re.IGNORECASE)
-_NAMED_SIDE = re.compile(r":([ab])$", re.IGNORECASE)
+_AUDIO_FILE = re.compile(f"{AUDIO_EXTENSION}(:[a-z])?$", re.IGNORECASE)
 
 
 def path_id(name: str) -> str:
     """`id10270/x6u/00001.wav` is `id10270/x6u/00001`, and `call.sph:b` is `call_B`."""
-    path, *side = _NAMED_SIDE.split(name.replace("\\", "/"))
-    return "_".join([*_EXTENSION.sub("", path).split(), *[it.upper() for it in side if it]])
+    path, side = split_side(name)
+    if _AUDIO_FILE.search(name):
+        return cut_id(path, side)
+    return as_id(path) + (f"_{side}" if side else "")  # a dot in an id is no extension
 
 
 def nist_id(name: str) -> str:
     """NIST knows a file by its bare name: `data/abcde.sph:a` is `abcde_A`."""
-    is_file = _EXTENSION.search(_NAMED_SIDE.sub("", name))
-    return path_id(name).rpartition("/")[2] if is_file else path_id(name)
+    return path_id(name).rpartition("/")[2] if _AUDIO_FILE.search(name) else path_id(name)
 
 
 def with_sides(tests: Column, sides: Column) -> Column:

@@ -6,7 +6,7 @@ Text columns come back coded, so that whatever is done to an id is done once, no
 import csv
 import gzip
 import io
-import unicodedata
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +31,14 @@ BLOCK_BYTES = 1 << 23
 BLOCK_ROWS = 1 << 18
 LONGEST_LINE = 1 << 16
 MOST_FIELDS = 256
+AUDIO_EXTENSION = r"\.(?:sph|wav|flac|m4a|mp3|mp4|ogg|opus|aac|gsm)"
+# Where two extensions mark the ends of the paths, spaces within them need no quotes.
+TWO_PATHS = re.compile(
+    rf'((?:(?:[-+\d.,e]+|\S*target|true|false) )?)([^"]+?{AUDIO_EXTENSION}) '
+    rf'([^"]+?{AUDIO_EXTENSION})((?: .*)?)',
+    re.IGNORECASE,
+)
+COMMENT = re.compile(r"^\s*#+(\s.*)?$")  # the space is needed, since an id may start with #
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,12 @@ def decode(path: str | Path, block: bytes) -> str:
 
 def split_line(line: str, separator: str) -> list[str]:
     """The fields up to the last that is not empty. A blank line or a comment has none."""
-    if line.lstrip().startswith("#"):
+    if COMMENT.match(line):
         return []
-    line = " ".join(line.split()) if separator == " " else line
+    if separator == " ":
+        line = " ".join(line.split())
+        if len(line) < 1000 and (paths := TWO_PATHS.fullmatch(line)):
+            return [*paths[1].split(), paths[2], paths[3], *paths[4].split()]
     fields = next(csv.reader([line[:LONGEST_LINE]], delimiter=separator, skipinitialspace=True))
     while fields and not fields[-1].strip():
         fields.pop()
@@ -158,7 +169,7 @@ def _one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple
 
 
 def _quoted(value: str, separator: str) -> str:
-    if separator in value or '"' in value or value.startswith("#"):
+    if separator in value or value.startswith('"') or COMMENT.match(value):
         return '"' + value.replace('"', '""') + '"'
     return value
 
@@ -189,20 +200,20 @@ class _Coder:
     def finish(self) -> Column:
         column = Column(self.values, np.concatenate(self.pieces))
         self.pieces.clear()
-        return recode(column, lambda value: unicodedata.normalize("NFC", value.strip()))
+        return recode(column, str.strip)
 
 
 def _parse_clean(block: bytes, shape: Shape, schema: dict) -> pl.DataFrame | None:
     """The quick way, for a block in which every line is a full row. None for any other."""
     if b'"' in block or b"\0" in block or (shape.separator == " " and b"\t" in block):
         return None
-    if b"#" in block and (block.startswith(b"#") or b"\n#" in block):
+    if b"#" in block and re.search(rb"#\s", block):
         return None
     try:
         frame = pl.read_csv(
             block, has_header=False, separator=shape.separator, quote_char=None, schema=schema
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):  # OSError: a line began like a zlib stream
         return None
     return None if any(frame[str(place)].has_nulls() for place in shape.required) else frame
 
@@ -211,11 +222,10 @@ def _parse_untidy(path: str | Path, block: bytes, shape: Shape, first_line: int)
     """Blank lines, comments, padding, quotes and decimal commas. It names the line at fault."""
     text, separator = decode(path, block), shape.separator
     lines = pl.Series([text]).str.split("\n").explode(empty_as_null=False)
-    if '"' in text:
+    tidy = lines.str.replace(COMMENT.pattern, "").str.strip_chars_end(f"{separator} \t\xa0")
+    rows = tidy.str.extract_all(r"\S+") if separator == " " else tidy.str.split(separator)
+    if '"' in text or (rows.list.len() > shape.width).any():
         rows = pl.Series([split_line(line, separator) for line in lines], dtype=pl.List(pl.String))
-    else:
-        tidy = lines.str.replace(r"^\s*#.*", "").str.strip_chars_end(f"{separator} \t\xa0")
-        rows = tidy.str.extract_all(r"\S+") if separator == " " else tidy.str.split(separator)
     fields = {
         str(place): rows.list.get(place, null_on_oob=True).str.strip_chars().fill_null("")
         for place in range(shape.width)

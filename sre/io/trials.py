@@ -8,6 +8,7 @@ import numpy as np
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.trials import Column, Trials
+from sre.io.ids import as_id
 from sre.io.nist_trials import MODEL_NAME, SIDE, SIDES, TEST_NAME, nist_id, path_id, with_sides
 from sre.io.tables import read_blocks, read_table, recode, write_table
 from sre.io.trials_layout import find_layout, label_of, plain
@@ -40,24 +41,19 @@ def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
     if "model" not in layout.roles:
         return Trials([], []), numbers
     roles = {role: fields[place] for role, place in layout.roles.items() if place in fields}
-    columns = {name: fields[place] for name, place in layout.others.items()}
+    columns = {name: _one_spelling(fields[place]) for name, place in layout.others.items()}
 
-    to_id = {"ids": _unspaced, "paths": path_id, "nist": nist_id}[layout.names]
-    models = recode(roles["model"], path_id if layout.names == "paths" else _unspaced)
+    to_id = {"ids": as_id, "paths": path_id, "nist": nist_id}[layout.names]
+    models = recode(roles["model"], path_id if layout.names == "paths" else as_id)
     tests = recode(roles["test"], to_id)
+    if "side" in roles:
+        sides = columns[SIDE] = roles["side"]
+        _refuse(path, sides, [it.lower() not in SIDES for it in sides.values], "side a or b")
+        tests = with_sides(tests, sides)
     if layout.names != "ids":
         for name, ids, listed in (MODEL_NAME, models, "model"), (TEST_NAME, tests, "test"):
             if ids.values != roles[listed].values:
                 columns[name] = roles[listed]
-    if "side" in roles:
-        columns[SIDE] = roles["side"]
-        _refuse(
-            path,
-            roles["side"],
-            [it.lower() not in SIDES for it in roles["side"].values],
-            "a or b as the side",
-        )
-        tests = with_sides(tests, roles["side"])
     for ids in models, tests:
         _refuse(path, ids, [not it for it in ids.values], "an id")
 
@@ -72,8 +68,10 @@ def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
     return Trials(models.values, tests.values, pairs, targets, columns), numbers
 
 
-def _unspaced(name: str) -> str:
-    return "_".join(name.split())
+def _one_spelling(column: Column) -> Column:
+    """`Male` and `male` are one partition."""
+    first: dict[str, str] = {}
+    return recode(column, lambda value: first.setdefault(value.lower(), value))
 
 
 def _refuse(path: str | Path, column: Column, wrong: list[bool], expected: str) -> None:

@@ -1,28 +1,23 @@
 """Tells from the first lines of a trial list, key or score file which field is which."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
 from sre.core.errors import SreError
 from sre.io.nist_trials import SIDES, condition_names
-from sre.io.tables import LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
+from sre.io.tables import COMMENT, LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
 
 SAMPLE_LINES = 60
 TITLE_LINES = 5
 
 # Labels and header names are compared without case, spaces or punctuation.
-LABELS = dict.fromkeys(["target", "tgt", "knowntarget", "same", "true", "yes", "1"], True) | (
-    dict.fromkeys(
-        [
-            *("nontarget", "knownnontarget", "unknownnontarget", "imp", "impostor", "imposter"),
-            *("different", "false", "no", "0"),
-        ],
-        False,
-    )
-)
+_TARGETS = ["target", "knowntarget", "tgt", "tar", "same", "true", "yes", "1"]
+_NONTARGETS = ["nontarget", "knownnontarget", "unknownnontarget", "non", "imp", "impostor"]
+_NONTARGETS += ["imposter", "different", "false", "no", "0"]
+LABELS = dict.fromkeys(_TARGETS, True) | dict.fromkeys(_NONTARGETS, False)
 HEADER_NAMES = {
     "model": re.compile(r"(model|enroll?(ment)?|ref(erence)?)(id|name|file|path|wav|utt)?"),
     "test": re.compile(r"(test(seg(ment)?)?|seg(ment)?|probe|com)(id|name|file|path|wav|utt)?"),
@@ -32,6 +27,8 @@ HEADER_NAMES = {
 }
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
+SPEAKER = re.compile(r"(speaker|spk)(id)?")
+SIDED_FILE = re.compile(r"\.sph$|:[ab]$", re.IGNORECASE)
 DIGIT = re.compile(r"\d")
 
 Rows = list[list[str]]
@@ -57,14 +54,13 @@ def find_layout(path: str | Path, block: bytes, *, scores: bool) -> Layout:
     """Tries each separator, and keeps the one that makes most sense of most lines."""
     head = block[: block.rfind(b"\n", 0, LONGEST_LINE)] if len(block) > LONGEST_LINE else block
     lines = decode(path, head[: 2 * LONGEST_LINE] if b"\n" not in head else head).split("\n")
-    sample = [(at, line) for at, line in enumerate(lines) if line.strip(" \t,;")][:SAMPLE_LINES]
+    wanted = "model test score" if scores else "model test [target|nontarget]"
+    used = [it for it in enumerate(lines) if it[1].strip(" \t,;") and not COMMENT.match(it[1])]
+    if not (sample := used[:SAMPLE_LINES]):
+        raise SreError(f"{path} is empty: it needs lines of `{wanted}`")
     found = [guess for separator in "\t;, " if (guess := _guess(sample, separator, scores))]
     if found:
         return max(found, key=lambda guess: guess[0])[1]
-    wanted = "model test score" if scores else "model test [target|nontarget]"
-    sample = [(at, line) for at, line in sample if not line.lstrip().startswith("#")]
-    if not sample:
-        raise SreError(f"{path} is empty: it needs lines of `{wanted}`")
     at, line = sample[min(1, len(sample) - 1)]
     raise SreError(
         f"{path}, line {at + 1}: expected `{wanted}`, a NIST or VoxCeleb form, or a header that "
@@ -77,15 +73,15 @@ def _guess(
 ) -> tuple[int, Layout] | None:
     split = [(at, row) for at, line in sample if (row := split_line(line, separator))]
     rows = [row for _, row in split]
-    if not rows:
-        return None
     header: list[str] = []
     skip = 0
+    if sample[0][1].lower().startswith("sep="):  # Excel's hint
+        skip, split, rows = sample[0][0] + 1, split[1:], rows[1:]
     for index, row in enumerate(rows[: TITLE_LINES + 1]):
         if _is_header(row, rows[index + 1 :]):
             header, skip, rows = row, split[index][0] + 1, rows[index + 1 :]
             break
-        if len(row) > 1 and any(label_of(cell) is not None for cell in row):
+        if len(row) > 1 and any(map(_is_label, row)):
             break
     if not rows:
         return None
@@ -93,17 +89,17 @@ def _guess(
     width = len(header) or max(widths, key=widths.count)
     if width > MOST_FIELDS:
         return None
-    padded = [row + [""] * (width - len(row)) for row in rows]
-    roles = _named_roles(header) or _apparent_roles(padded, width, scores)
-    if not roles or (
-        "score" in roles if not scores and not header else scores > ("score" in roles)
-    ):
+    padded = [(row + [""] * width)[:width] for row in rows]
+    roles = _named_roles(header, padded, scores) or _apparent_roles(padded, scores)
+    if ("score" if scores else "model") not in roles:
         return None
     spare = [place for place in range(width) if place not in roles.values()]
     others = _other_names(header, padded, spare, roles)
     required = tuple(roles.values())
     shape = Shape(separator, width, required, roles.get("score") if scores else None, skip)
-    fitting = sum(max(required) < length <= width for length in widths)
+    fitting = sum(
+        max(required) < len(row) <= width and all(row[it] for it in required) for row in rows
+    )
     return fitting * len(roles), Layout(shape, roles, others, _kind_of_names(header, roles, others))
 
 
@@ -119,6 +115,8 @@ def _is_header(row: list[str], below: Rows) -> bool:
         for role, name in HEADER_NAMES.items()
         if name.fullmatch(plain(cell)) and label_of(cell) is None
     }
+    if any(SPEAKER.fullmatch(plain(cell)) for cell in row):
+        named.add("model")
     if len(row) == 1:
         return named == {"score"} and all(len(other) == 1 for other in below)
     if not below or len(row) < len(below[0]) - 1:
@@ -126,7 +124,7 @@ def _is_header(row: list[str], below: Rows) -> bool:
     # Words alone, over ids with digits: `speaker utterance type`.
     unlike = (
         len(row) > 2
-        and not any(label_of(cell) is not None or len(cell) < 2 for cell in row)
+        and not any(_is_label(cell) or len(cell) < 2 for cell in row)
         and not get_close_matches(plain(row[2]), LABELS, cutoff=0.7)
         and not DIGIT.search("".join(row))
         and all(DIGIT.search("".join(other[:2])) for other in below)
@@ -134,58 +132,79 @@ def _is_header(row: list[str], below: Rows) -> bool:
     return unlike or named >= {"model", "test"} or bool(named & {"label", "score"})
 
 
-def _named_roles(header: list[str]) -> dict[str, int]:
-    roles: dict[str, int] = {}
-    for place, cell in enumerate(header):
-        for role, name in HEADER_NAMES.items():
-            # In a user's own key `channel` is a condition. NIST's side follows the segment.
-            if name.fullmatch(plain(cell)) and (
-                plain(cell) != "channel" or place == roles.get("test", -2) + 1 == 2
-            ):
-                roles.setdefault(role, place)
-    complete = {"model", "test"} <= roles.keys() and roles.keys() & {"label", "score"}
-    return roles if complete or len(roles) == len(header) > 1 else {}
+def _named_roles(header: list[str], rows: Rows, scores: bool) -> dict[str, int]:
+    """By a header that names the model and the test. A label or score may go by any name."""
+    names = [plain(cell) for cell in header]
+    found = {
+        role: [place for place, name in enumerate(names) if pattern.fullmatch(name)]
+        for role, pattern in HEADER_NAMES.items()
+    }
+    found["model"] += [place for place, name in enumerate(names) if SPEAKER.fullmatch(name)]
+    if not (found["model"] and found["test"]):
+        return {}
+    # In a user's own key, `channel` may well be a condition.
+    found["side"] = [
+        it for it in found["side"] if names[it] == "side" or _mostly(rows, it, _is_side)
+    ]
+    named = {place for places in found.values() for place in places[:1]}
+    spare = [place for place in range(len(header)) if place not in named]
+    found["label"] += [it for it in spare if _mostly(rows, it, re.compile("(?i)target$").search)]
+    found["score"] += _score_places(rows, spare) if scores else []
+    return {role: places[0] for role, places in found.items() if places}
 
 
-def _apparent_roles(rows: Rows, width: int, scores: bool) -> dict[str, int]:
-    def mostly(place: int, test: Callable[[str], object]) -> bool:
-        return place < width and 2 * sum(bool(test(row[place])) for row in rows) >= len(rows)
+def _apparent_roles(rows: Rows, scores: bool) -> dict[str, int]:
+    def holds(place: int, test: Callable[[str], object]) -> bool:
+        return _mostly(rows, place, test)
 
-    def is_label(place: int) -> bool:
-        return mostly(place, lambda cell: label_of(cell) is not None)
-
-    def is_number(place: int) -> bool:
-        return mostly(place, NUMBER.fullmatch)
-
-    def is_fraction(place: int) -> bool:
-        return is_number(place) and mostly(place, re.compile("[.,]").search)
-
+    width = len(rows[0])
     if width == 1:
-        return {"score": 0} if is_number(0) else {}
-    sided = mostly(2, lambda cell: cell.lower() in SIDES)
-    if width == 3 and is_label(0) and not (scores or sided or is_label(2) or is_fraction(2)):
-        return {"label": 0, "model": 1, "test": 2}
-    score_is_last = is_fraction(2) or (is_number(2) and not is_fraction(0))
-    if width == 3 and scores and is_number(0) and not score_is_last:
-        return {"score": 0, "model": 1, "test": 2}
-    gendered = mostly(1, lambda cell: cell.lower() in ("m", "f"))
-    if gendered and not scores and mostly(2, re.compile(r"[.:]\D").search):
-        return {"model": 0, "test": 2}
+        return {"score": 0} if holds(0, NUMBER.fullmatch) else {}
+    sided = holds(2, _is_side)
+    if width == 3 and scores and holds(0, NUMBER.fullmatch):  # VoxSRC, unless models are numbers
+        score_is_last = holds(2, _is_fraction if holds(0, _is_fraction) else NUMBER.fullmatch)
+        if not score_is_last:
+            return {"score": 0, "model": 1, "test": 2}
+    if width == 3 and not scores:
+        if holds(1, lambda cell: cell.lower() in ("m", "f")) and holds(2, SIDED_FILE.search):
+            return {"model": 0, "test": 2}  # the index of SRE08 and SRE10
+        if holds(0, _is_label) and not (sided or holds(2, _is_label) or holds(2, _is_fraction)):
+            return {"label": 0, "model": 1, "test": 2}  # VoxCeleb
     roles = {"model": 0, "test": 1} | ({"side": 2} if sided else {})
     rest = range(len(roles), width)
     if scores:
-        numbers = [place for place in rest if is_number(place)]
-        if len(numbers) == 2:  # a label of 0 or 1 may stand beside the score
-            numbers = [
-                place
-                for place in numbers
-                if not (is_label(place) and any(map(is_fraction, numbers)))
-            ]
-        return roles | {"score": numbers[0]} if len(numbers) == 1 else {}
-    if not rest:
-        return roles
-    labels = [place for place in rest if is_label(place)]
-    return roles | {"label": labels[0]} if labels else {}
+        role, places = "score", _score_places(rows, rest)
+    else:
+        role, places = "label", [place for place in rest[:2] if holds(place, _is_label)]
+    if places:
+        return roles | {role: places[0]}
+    return {} if rest else roles
+
+
+def _score_places(rows: Rows, places: Iterable[int]) -> list[int]:
+    """The one field of numbers, not counting labels of 0 and 1. With several, none."""
+    numbers = [place for place in places if _mostly(rows, place, NUMBER.fullmatch)]
+    fractions = [place for place in numbers if _mostly(rows, place, _is_fraction)]
+    if fractions:
+        numbers = [it for it in numbers if it in fractions or not _mostly(rows, it, _is_label)]
+    return numbers if len(numbers) == 1 else []
+
+
+def _mostly(rows: Rows, place: int, test: Callable[[str], object]) -> bool:
+    """A few faulty lines must not hide the layout, or they could not be pointed out."""
+    return place < len(rows[0]) and 2 * sum(bool(test(row[place])) for row in rows) >= len(rows)
+
+
+def _is_label(cell: str) -> bool:
+    return label_of(cell) is not None
+
+
+def _is_side(cell: str) -> bool:
+    return cell.lower() in SIDES
+
+
+def _is_fraction(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell)) and not cell.lstrip("+-").isdigit()
 
 
 def _other_names(
