@@ -1,13 +1,14 @@
 """Moving a trained back-end to a new domain, by as much as the new data can support."""
 
 import logging
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
 
+from sre.backends.base import Share
 from sre.backends.clustering import find_speakers
-from sre.backends.plda import Plda, PldaSettings, Share, covariances
+from sre.backends.plda import Plda, PldaSettings, covariances
 from sre.backends.scatter import covariance, has_repeated_speakers, labelled, shrink
 from sre.backends.transforms import Affine, affine
 from sre.core.errors import SreError
@@ -20,17 +21,16 @@ log = logging.getLogger(__name__)
 
 MOST_FOR_COVARIANCE = 1024  # dimensions; a domain of longer vectors keeps one variance
 SAMPLE = 4096  # cuts that suffice to count speakers, or to measure a single variance
-MOST_CUTS_A_SPEAKER = 50  # assumed when clustering cannot tell speakers from a shifted domain
-CLUSTER_THRESHOLD = 3.0
-SHIFT_MARGIN = 1.5  # a shift counts by how far it exceeds this many times what chance would give
-PRIOR_SPEAKERS = 2.0  # for each dimension: what the trained model is worth
+SESSIONS_A_SPEAKER, CUTS_A_SPEAKER = 5, 200  # the most assumed, where there are no labels
+CLUSTER_THRESHOLD = 2.0
+PRIOR_SPEAKERS = 0.75  # for each dimension: what the trained model is worth
 RIDGE = 1e-6
 
 
 class AdaptationSettings(Settings):
     method: Literal["auto", "mean", "coral", "unsupervised", "supervised", "clusters"] = "auto"
     weight: Share | None = None  # of the new data's covariances; None: by its number of speakers
-    within_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5  # of unsupervised new variance
+    within_share: Share = 0.5  # of unsupervised new variance
 
 
 class Domain(Model):
@@ -55,34 +55,45 @@ class Domain(Model):
 
     def count_speakers(self, vectors: Vectors) -> float:
         """How many equally large speakers the vectors are worth. Clusters stand in for labels."""
-        least = 1.0
-        if has_repeated_speakers(vectors):
-            vectors = labelled(vectors)
-        else:
-            least = len(vectors) / MOST_CUTS_A_SPEAKER
-            vectors = vectors.take(slice(None, None, 1 + len(vectors) // SAMPLE))
-            whitened = self.whiten(vectors.array)
-            vectors = find_speakers(vectors.with_array(whitened), CLUSTER_THRESHOLD, white=True)
-        sizes = Groups.of(vectors.label("speaker")).sizes
-        return max(least, sizes.sum() ** 2 / np.sum(sizes**2))
+        speakers = labelled(vectors).label("speaker")
+        if has_repeated_speakers(vectors) or len(set(speakers.tolist())) == 1 < len(speakers):
+            return _equivalent_count(Groups.of(speakers).sizes)
+        sample = vectors.take(slice(None, None, 1 + len(vectors) // SAMPLE))
+        rows = self.whiten(sample.array)
+
+        def cluster_sizes(centred: Array) -> Array:
+            found = find_speakers(sample.with_array(centred), CLUSTER_THRESHOLD, white=True)
+            return Groups.of(found.label("speaker")).sizes
+
+        # A shifted domain looks like one speaker, until it is centred. So does one speaker, who
+        # then falls apart into single cuts and a few sessions.
+        sessions = np.sum(cluster_sizes(rows - rows.mean(axis=0)) > 2)
+        return max(
+            _equivalent_count(cluster_sizes(rows)),
+            sessions / SESSIONS_A_SPEAKER,
+            len(vectors) / CUTS_A_SPEAKER,
+        )
 
 
 def align(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> tuple[Affine, ...]:
     """Steps that take the new domain's vectors to the old: a shift, and for CORAL a recolouring."""
     mean = vectors.array.mean(axis=0)
     distance = np.sum(domain.whiten(mean[None]) ** 2)
-    chance = SHIFT_MARGIN * vectors.dimension / domain.count_speakers(vectors)
+    chance = vectors.dimension / max(domain.count_speakers(vectors) - 1, 0.25)
     trusted = 1 - chance / distance if distance > chance else 0.0  # James and Stein's rule
     log.info("Adaptation: following %.0f%% of the shift in the mean", 100 * trusted)
     shift = affine(trusted * (mean - domain.mean))
-    if settings.method != "coral":
+    too_long = domain.covariance.ndim == 0
+    if settings.method != "coral" and (settings.method != "auto" or too_long or not trusted):
         return (shift,)
-    if domain.covariance.ndim == 0:
+    if too_long:
         raise SreError(
             f"CORAL takes at most {MOST_FOR_COVARIANCE} dimensions, not {vectors.dimension}: set "
             "backend.adaptation.method=mean"
         )
     weight = _weight(settings, domain, vectors.with_array(shift(vectors.array)))
+    if settings.method == "auto":
+        weight *= trusted  # recolouring only adds noise where the domain has not changed
     new = (1 - weight) * domain.covariance + weight * covariance(vectors.array)
     recolouring = _power(new, -0.5) @ _power(domain.covariance, 0.5)
     return affine(domain.mean + shift.mean, recolouring), affine(-domain.mean)
@@ -147,6 +158,10 @@ def _weight(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> f
         return settings.weight
     others = domain.count_speakers(vectors) - 1
     return others / (others + PRIOR_SPEAKERS * vectors.dimension)
+
+
+def _equivalent_count(sizes: Array) -> float:
+    return sizes.sum() ** 2 / np.sum(sizes**2)
 
 
 def _power(matrix: Array, exponent: float) -> Array:

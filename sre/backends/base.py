@@ -1,8 +1,15 @@
 """The one trial interface."""
 
+from typing import Annotated
+
+import msgspec
+
 from sre.core.groups import Groups
 from sre.core.model import Array, Model
 from sre.core.vectors import Vectors
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Where = dict[str, str | tuple[str, ...]]  # picks rows by label, as `Vectors.where` does
 
 
 class Backend(Model):

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from sre.backends.base import Backend
+from sre.backends.base import Backend, Share, Where
 from sre.backends.scatter import (
     between_speakers,
     covariance,
@@ -24,8 +24,6 @@ from sre.core.vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-Where = dict[str, str | tuple[str, ...]]
-
 
 class LdaSettings(Settings):
     dimension: Annotated[int, msgspec.Meta(ge=1)] | None = None
@@ -39,7 +37,7 @@ class CosineSettings(Settings):
     second_lda: LdaSettings | None = None
     wccn: bool | None = None  # None: if the labels allow
     wccn_where: Where = msgspec.field(default_factory=dict)
-    shrinkage: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # of within-speaker scatter
+    shrinkage: Share | None = None  # of within-speaker scatter
     s_norm: bool = False
     s_norm_where: Where = msgspec.field(default_factory=dict)
 

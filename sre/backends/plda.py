@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from sre.backends.base import Backend
+from sre.backends.base import Backend, Share
 from sre.backends.clustering import find_speakers
 from sre.backends.mmi import (
     MulticlassSettings,
@@ -31,8 +31,6 @@ from sre.core.model import Array, Settings
 from sre.core.vectors import Vectors
 
 log = logging.getLogger(__name__)
-
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 SESSION_SHARE = 0.2  # when every speaker has one session
 NEGLIGIBLE = 1e-3  # a between-speaker variance, where the within-speaker one is 1

@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from sre.backends.adaptation import AdaptationSettings
-from sre.backends.cosine import CosineSettings, Where
+from sre.backends.base import Where
+from sre.backends.cosine import CosineSettings
 from sre.backends.graph import GraphSettings
 from sre.backends.lcmv import LcmvSettings
 from sre.backends.plda import PldaSettings

@@ -8,9 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from sre.backends.base import Backend
+from sre.backends.base import Backend, Where
 from sre.backends.clustering import source_ids
-from sre.backends.cosine import Where
 from sre.core.errors import SreError
 from sre.core.groups import Groups
 from sre.core.model import Array, Model, Settings
@@ -77,13 +76,17 @@ def make_cohort(
 
 
 def set_cohort_aside(settings: NormalisationSettings, vectors: Vectors) -> tuple[Vectors, Vectors]:
-    """The training vectors, and every fourth speaker that the cohort may come from.
+    """The training vectors, and up to a quarter of their speakers, taken out for the cohort.
 
     A back-end that keeps its training cuts scores those as it scores no real impostor.
     """
     speakers = _speakers(vectors).index
-    eligible = speakers[matching(vectors.labels, settings.where)] if settings.where else speakers
-    aside = np.isin(speakers, np.unique(eligible)[::4][: settings.cohort_size])
+    rows = np.random.default_rng(0).permutation(len(vectors))
+    if settings.where:
+        rows = rows[matching(vectors.labels, settings.where)[rows]]
+    eligible, first = np.unique(speakers[rows], return_index=True)
+    by_gender = eligible[np.lexsort([first, vectors.label("gender")[rows[first]]])]
+    aside = np.isin(speakers, by_gender[:: max(4, len(eligible) // settings.cohort_size)])
     return vectors.take(~aside), vectors.take(aside)
 
 

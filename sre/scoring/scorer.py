@@ -144,7 +144,7 @@ def adapt_scorer(
             if isinstance(plda := backends.get(gender), Plda):
                 aligned = plda if scorer.domain else align_plda(settings, plda, rows)
                 backends[gender] = adapt_plda(settings, backend.plda, aligned, rows)
-            elif settings.method not in ("auto", "mean", "coral"):
+            elif plda and settings.method not in ("auto", "mean", "coral"):
                 raise SreError(
                     f"{settings.method} adaptation needs a PLDA back-end: set "
                     "backend.adaptation.method to mean or coral"
