@@ -109,6 +109,7 @@ class Copy(Settings, frozen=True):
     effects: Choices[Effect | OneOf]
     share: Share = 1.0
     repeat: Count = 1
+    per_speaker: Annotated[int, Meta(ge=1)] | None = None  # about so many cuts at most get one
 
 
 class AugmentSettings(Settings, frozen=True):

@@ -35,6 +35,7 @@ class PlannedCopy(Segment):
 def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[Segment]:
     """Each original, labelled clean, and then its copies. Copies made earlier pass through."""
     planned: list[Segment] = []
+    cuts_of = Counter(voice_of(segment) for segment in segments if _is_original(segment))
     for segment in segments:
         if not _is_original(segment):
             planned.append(segment)
@@ -42,7 +43,7 @@ def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[
         labels = {**segment.labels, "source": segment.id, "condition": CLEAN}
         planned.append(replace(segment, labels=labels))
         if not isinstance(segment.audio, StoredFeatures):
-            planned.extend(_copies(planned[-1], settings))
+            planned.extend(_copies(planned[-1], settings, cuts_of[voice_of(segment)]))
     if settings.copies and any(isinstance(segment.audio, StoredFeatures) for segment in segments):
         log.warning("stored features have no audio, and so get no augmented copies")
 
@@ -100,12 +101,13 @@ def _refuse_clashing_ids(planned: Sequence[Segment]) -> None:
         raise SreError(f"copies would take ids that are in use ({examples(clashes)}): rename them")
 
 
-def _copies(original: Segment, settings: AugmentSettings) -> Iterator[PlannedCopy]:
+def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iterator[PlannedCopy]:
     for copy in settings.copies:
+        share = min(copy.share, (copy.per_speaker or own_cuts) / own_cuts)
         for number in range(1, copy.repeat + 1):
             name = f"{original.id}-{copy.name}" + (f"-{number}" if copy.repeat > 1 else "")
             rng = _generator(settings.seed, "plan", name)
-            effects = tuple(_choose(copy.effects, rng)) if rng.random() < copy.share else ()
+            effects = tuple(_choose(copy.effects, rng)) if rng.random() < share else ()
             if not effects:
                 continue
             labels = {**original.labels, "condition": copy.name}
