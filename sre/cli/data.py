@@ -75,9 +75,8 @@ def check(
     else:
         for kind, message in sorted(report.problems):
             print(f"{kind}: {message}")
-        print(
-            f"{report.cuts} cuts, {report.seconds / 3600:.2f} hours, {len(report.problems)} problems"
-        )
+        hours = report.seconds / 3600
+        print(f"{report.cuts} cuts, {hours:.2f} hours, {len(report.problems)} problems")
     if report.problems:
         kinds = Counter(problem.kind for problem in report.problems)
         raise SreError("the check found: " + ", ".join(f"{kind} {n}" for kind, n in kinds.items()))

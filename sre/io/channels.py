@@ -45,4 +45,4 @@ def same_signal(first: Array, second: Array, rate: int) -> bool:
 def _is_steady(samples: Array, rate: int) -> bool:
     width = rate // 10
     power = samples[: len(samples) // width * width].reshape(-1, width).var(axis=1)
-    return len(power) > 0 and bool(power.max() <= STEADY * np.median(power))
+    return len(power) > 0 and bool(power.max() <= STEADY * np.quantile(power, 0.1))

@@ -1,7 +1,7 @@
 """Audio containers, told apart by their content. libsndfile decodes most of them.
 
 What it gets wrong is mended here: it reads truncated files without a word, finds no samples in a
-WAV that a pipe wrote, and knows no shorten.
+WAV that a pipe wrote, and knows few SPHERE codings.
 """
 
 import io
@@ -26,6 +26,15 @@ _FFMPEG = {
     "matroska": rb"\x1a\x45\xdf\xa3",
     "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
     "amr": rb"#!AMR",
+}
+_SPHERE_CODINGS = {  # by name and bytes a sample
+    ("pcm", 1): "PCM_S8",
+    ("pcm", 2): "PCM_16",
+    ("pcm", 3): "PCM_24",
+    ("pcm", 4): "PCM_32",
+    ("ulaw", 1): "ULAW",
+    ("mulaw", 1): "ULAW",
+    ("alaw", 1): "ALAW",
 }
 _MAX_WAV_CHUNKS = 1000
 _MAX_SPHERE_HEADER = 2**16
@@ -116,31 +125,26 @@ def _sphere(stream: BinaryIO, size: int, span: Span) -> Sound:
         raise BadAudio(f"its SPHERE header is damaged ({error})") from error
     if not 0 < start <= _MAX_SPHERE_HEADER or abs(total) >= 2**63:
         raise BadAudio("its SPHERE header claims a size that is over the limit")
-    span.frames(total, rate, channels)
+    wanted = span.frames(total, rate, channels)
     coding = fields.get("sample_coding", "pcm").lower()
     if "shorten" in coding:
         if span != WHOLE:
             raise NeedsWhole
-        return _shorten(_read_at(stream, start, size), total, channels), rate
-    if "embedded" in coding:
-        raise BadAudio(f"the SPHERE coding {coding} is not supported: convert it with w_decode")
-    if size - start < total * channels * width:
-        raise truncated(f"{size - start} of {total * channels * width} bytes")
-    samples, rate = _libsndfile(stream, span)
-    return samples[:total], rate
+        from sre.io.shorten import decode_shorten
 
+        return decode_shorten(_read_at(stream, start, size), total, channels), rate
+    subtype = _SPHERE_CODINGS.get((coding.replace("-", "").strip(","), width))
+    if subtype is None:
+        raise BadAudio(f"SPHERE's {width}-byte {coding} is not supported: convert it to WAV")
+    step = channels * width
+    if size - start < total * step:
+        raise truncated(f"{size - start} of {total * step} bytes")
+    import soundfile
 
-def _shorten(data: bytes, total: int, channels: int) -> np.ndarray:
-    from desphere_native import shorten_to_pcm
-
-    try:
-        found_channels, _, pcm = shorten_to_pcm(data)
-    except ValueError as error:
-        raise BadAudio(f"it is truncated or damaged ({error}): copy it again") from error
-    samples = np.frombuffer(bytes(pcm), "<i2")
-    if found_channels != channels or len(samples) < total * channels:
-        raise truncated(f"{len(samples)} of {total * channels} samples")
-    return samples[: total * channels].reshape(total, channels)
+    data = io.BytesIO(_read_at(stream, start + wanted.start * step, len(wanted) * step))
+    endian = "BIG" if fields.get("sample_byte_format", "0")[0] != "0" else "LITTLE"
+    with soundfile.SoundFile(data, "r", rate, channels, subtype, endian, "RAW") as file:
+        return file.read(dtype="float32", always_2d=True), rate
 
 
 def _check_ogg_end(tail: bytes) -> None:
@@ -162,7 +166,8 @@ def _libsndfile(stream: BinaryIO, span: Span) -> Sound:
         source = stream if isinstance(stream, io.BytesIO) else stream.fileno()
         with soundfile.SoundFile(source, closefd=False) as file:
             _check_log(file.extra_info)
-            if span != WHOLE and not file.seekable():
+            # An mp3 frame borrows bits from those before it, which a seek would lose.
+            if span != WHOLE and (file.format == "MP3" or not file.seekable()):
                 raise NeedsWhole
             wanted = span.frames(file.frames, file.samplerate, file.channels)
             if wanted.start:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sre.core.errors import SreError, examples
 from sre.io.ids import as_id
-from sre.io.lists import Complain, read_pairs, read_rows
+from sre.io.lists import Complain, read_pairs, read_rows, refuse
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +45,10 @@ def read_labels(
     speakers = columns.get("speaker", {})
     if "speaker" in columns and (unnamed := [cut for cut in ids if cut not in speakers]):
         complain(f"{listed_in} has no speaker for {examples(unnamed)}: add a line for each")
-    if spare := speakers.keys() - ids:
-        log.warning(
-            "%s names cuts that are not in the data: %s", listed_in, examples(sorted(spare))
-        )
+    if spare := sorted(speakers.keys() - ids):
+        # Harmless, as when wav.scp was thinned by hand, so it stops no job.
+        tell = log.warning if complain is refuse else complain
+        tell(f"{listed_in} names cuts that are not in the data: {examples(spare)}")
     for name, values in _read_columns(folder, "spk", complain).items():
         inherited = {cut: values[it] for cut, it in speakers.items() if it in values}
         columns[name] = inherited | columns.get(name, {})

@@ -59,6 +59,11 @@ def heading(field: str) -> str:
     return re.sub(r"\[\d+\]|[\W_]", "", field).lower()
 
 
+def is_heading(name: str) -> bool:
+    """Whether a `heading` is made of the words that lists' columns are called by."""
+    return len(name) < 40 and bool(_HEADING.fullmatch(name))
+
+
 def read_table(path: str | Path, *, columns: int | None = None) -> Table:
     """The rows that are not blank or `#` comments. The last of `columns` may hold spaces."""
     with reading(path):
@@ -76,7 +81,7 @@ def read_table(path: str | Path, *, columns: int | None = None) -> Table:
         rows = [Row(number, _split(line, separator, columns)) for number, line in lines]
     for place, row in enumerate(rows[:_HEADER_WITHIN]):
         names = [heading(field) for field in row.fields]
-        known = {name for name in names if len(name) < 40 and _HEADING.fullmatch(name)}
+        known = {name for name in names if is_heading(name)}
         has_paths = any(re.search(r"[./\\]\w", field) for field in row.fields)
         if len(known) >= (1 if place == 0 and len(names) == 1 else 2) and not has_paths:
             return Table(names, rows[place + 1 :])

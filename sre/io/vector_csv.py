@@ -14,11 +14,12 @@ from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path
 from sre.io.labels import clean_label
-from sre.io.lists import Row, find_separator, heading, read_rows, reading
+from sre.io.lists import Row, heading, is_heading, read_rows, reading
 
 CHALLENGE_MODELS = "target_speaker_models.csv"
 CHALLENGE_MODEL_VECTORS = "model_ivectors.csv"
 
+_TOP = 10  # lines, by which the layout is told
 _LABELS = ("speaker", "session", "gender", "language", "channel")
 _DURATIONS = ("duration", "durationsecs")
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -32,17 +33,19 @@ _NOT_TEXT = re.compile(
 
 
 def is_vector_csv(head: bytes) -> bool:
-    lines = head.decode(errors="replace").splitlines()[:10]
-    return any(_ENDS_IN_NUMBERS.search(line[-100:]) for line in lines)
+    lines = head.decode(errors="replace").splitlines()[:_TOP]
+    return head.startswith(b"id,v0") or any(_ENDS_IN_NUMBERS.search(it[-100:]) for it in lines)
 
 
 def write_vector_csv(path: Path, vectors: Vectors) -> None:
-    with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["id", *(f"v{number}" for number in range(vectors.dimension))])
+    values = ",%.9g" * vectors.dimension  # nine digits give a float32 back exactly
+    with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8") as file:
+        print("id", *(f"v{number}" for number in range(vectors.dimension)), sep=",", file=file)
         for name, row in zip(vectors.ids, vectors.array, strict=True):
-            shown = f"'{name}" if _NOT_TEXT.fullmatch(name) else name
-            writer.writerow([shown, *(f"{value:.9g}" for value in row.tolist())])
+            cell = f"'{name}" if _NOT_TEXT.fullmatch(name) else name
+            if re.search(r'[\s,;"]', cell):
+                cell = '"' + cell.replace('"', '""') + '"'
+            print(cell + values % tuple(row.tolist()), file=file)
 
 
 def read_vector_csv(path: Path) -> Vectors:
@@ -53,7 +56,9 @@ def read_vector_csv(path: Path) -> Vectors:
         columns: dict[str, list[str]] = {name: [] for name in named}
         for line, fields in rows:
             ids.append(fields[0].strip().removeprefix("'"))
-            numbers = [it for at, it in enumerate(fields) if at and at not in named.values()]
+            numbers = fields[1:]
+            for at in sorted(named.values(), reverse=True):
+                del numbers[at - 1 : at]
             values.append(_numbers(numbers, f"{path}, line {line}"))
             if len(values[-1]) != len(values[0]) or not ids[-1]:
                 raise SreError(
@@ -98,47 +103,46 @@ def enrol_challenge_models(vectors: Vectors, models: Path) -> Vectors:
 def _header_and_rows(path: Path) -> tuple[list[str], Iterator[Row]]:
     """The rows are streamed, since these files reach hundreds of megabytes."""
     rows = _rows(path)
-    top = list(islice(rows, 10))
-    first = next((at for at, row in enumerate(top) if _is_data(row.fields)), min(len(top), 1))
-    if any(len(row.fields) > 1 for row in top[: max(first - 1, 0)] if _has_number(row.fields)):
-        first = 0  # a damaged row is no title
-    if first and _has_number(top[first - 1].fields) and not _counts_columns(top[first - 1].fields):
-        first = 0
+    top = list(islice(rows, _TOP))
+    first = next((at for at, row in enumerate(top) if _is_data(row.fields)), len(top))
+    if top[first:] and all(re.fullmatch(r"-?\d\.\d+(e.*)?", it.fields[0]) for it in top[first:]):
+        raise SreError(f"{path} has values in its first column: put the ids there")
     header = [heading(field) for field in top[first - 1].fields] if first else []
     return header, chain(top[first:], rows)
 
 
 def _rows(path: Path) -> Iterator[Row]:
+    """With a point for each decimal comma."""
     with open(path, encoding="utf-8-sig", newline="") as file:
-        top = [line for line in islice(file, 10) if _ENDS_IN_NUMBERS.search(line[-100:])]
-        separator = find_separator(top[-1][:1000]) if top else ","
+        top = [line for line in islice(file, _TOP) if _ENDS_IN_NUMBERS.search(line[-100:])]
+        unquoted = re.sub(r'"[^"]*"', "", top[-1]) if top else ","
+        separator = next((mark for mark in "\t;," if mark in unquoted), " ")
+        comma = " " if separator == "," else "."
         file.seek(0)
-        reader = csv.reader(file, delimiter=separator or " ", skipinitialspace=True)
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         for fields in reader:
             while fields and not fields[-1].strip():
                 fields.pop()
             if fields and not fields[0].startswith("# "):
-                yield Row(reader.line_num, fields)
-
-
-def _has_number(fields: list[str]) -> bool:
-    return len(fields) > 1 and bool(re.fullmatch(_NUMBER, fields[1].strip()))
-
-
-def _counts_columns(fields: list[str]) -> bool:
-    """pandas names columns 0, 1, 2 and so on."""
-    return len(fields) > 3 and fields[1:] == [str(number) for number in range(len(fields) - 1)]
+                yield Row(
+                    reader.line_num, [fields[0], *(it.replace(",", comma) for it in fields[1:])]
+                )
 
 
 def _is_data(fields: list[str]) -> bool:
-    last = fields[-1].strip("[] ").split()[-1:] or [""]
-    return len(fields) > 1 and bool(re.fullmatch(_NUMBER, last[0])) and not _counts_columns(fields)
+    """Whether it has values. A header may number its columns, as pandas does."""
+    words = _words([re.sub(r"(?<=\w)\[\d+\]", "", it) for it in fields[1:]])  # not `values[600]`
+    numbers = [word for word in words if re.fullmatch(_NUMBER, word)]
+    counts = len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))]
+    return bool(numbers) and not (counts and (not fields[0] or is_heading(heading(fields[0]))))
+
+
+def _words(fields: list[str]) -> list[str]:
+    return " ".join(fields).replace("[", " ").replace("]", " ").split()
 
 
 def _numbers(fields: list[str], place: str) -> Array:
-    """A comma that is left inside a field is a decimal comma."""
     try:
-        words = " ".join(fields).replace(",", ".").replace("[", " ").replace("]", " ").split()
-        return np.array(words, np.float32)
+        return np.array(_words(fields), np.float32)
     except ValueError as error:
         raise SreError(f"{place}: {str(error)[:100]}: correct the value") from error

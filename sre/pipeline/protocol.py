@@ -93,7 +93,7 @@ def make_trials(
 def write_protocol(
     folder: Path, data: Data, *, cuts: int = ENROLMENT_CUTS, max_trials: int = MAX_TRIALS
 ) -> list[Path]:
-    """Writes and returns `enroll`, `test` and `trials`. For vectors, the first two are npz files."""
+    """Writes and returns `enroll`, `test` and `trials`. Vectors go in npz files."""
     segments = _stand_ins(data) if isinstance(data, Vectors) else data
     enroll, test, trials = make_trials(segments, cuts=cuts, max_trials=max_trials)
     paths = []
