@@ -10,12 +10,12 @@ PLACES_AT_ONCE = 128
 
 @kernel
 def select_best(scores: Array, floors: Array, chosen: Array, kept: Array) -> None:
-    """Insert each frame's scores above its floor into `kept`, best first."""
+    """Insert each frame's scores that reach its floor into `kept`, best first."""
     for frame in range(len(scores)):
         row, floor, best, components = scores[frame], floors[frame], kept[frame], chosen[frame]
         for component in range(len(row)):
             score = row[component]
-            if score > floor:
+            if score >= floor:
                 place = len(best) - 1
                 while place > 0 and best[place - 1] < score:
                     best[place], components[place] = best[place - 1], components[place - 1]

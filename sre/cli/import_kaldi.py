@@ -1,0 +1,53 @@
+"""`sre import-kaldi`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def import_kaldi(
+    ubm: Annotated[Path, Option(help="final.ubm (full covariances) or final.dubm (diagonal).")],
+    extractor: Annotated[Path, Option(help="final.ie.")],
+    mfcc_config: Annotated[Path, Option(help="mfcc.conf: the options of compute-mfcc-feats.")],
+    vad_config: Annotated[Path, Option(help="vad.conf: the options of compute-vad.")],
+    out: Annotated[Path, Option(help="The model file to write.")],
+    mean: Annotated[Path | None, Option(help="mean.vec, subtracted from i-vectors.")] = None,
+    lda: Annotated[Path | None, Option(help="transform.mat, applied after the mean.")] = None,
+    plda: Annotated[Path | None, Option(help="The PLDA model. Default: cosine scores.")] = None,
+    normalise_first: Annotated[
+        bool,
+        Option(
+            help="Whether i-vectors are length-normalised before the mean and LDA. They are in "
+            "Kaldi's sre10 recipe, but not in voxceleb and sre16."
+        ),
+    ] = True,
+    delta_window: Annotated[int, Option(help="As for add-deltas.")] = 3,
+    delta_order: Annotated[int, Option(help="As for add-deltas.")] = 2,
+    cmn_window: Annotated[int, Option(help="As for apply-cmvn-sliding --center=true.")] = 300,
+    norm_vars: Annotated[bool, Option(help="As for apply-cmvn-sliding.")] = False,
+    num_gselect: Annotated[int, Option(help="Components selected for each frame.")] = 20,
+    min_post: Annotated[float, Option(help="Smaller posteriors are dropped.")] = 0.025,
+    posterior_scale: Annotated[float, Option(help="As for scale-post.")] = 1.0,
+) -> None:
+    """Turn a trained Kaldi i-vector system, binary or text, into a model file."""
+    from sre.pipeline import kaldi_import
+
+    system = kaldi_import.import_kaldi(
+        ubm,
+        extractor,
+        mfcc_config=mfcc_config,
+        vad_config=vad_config,
+        mean=mean,
+        lda=lda,
+        plda=plda,
+        normalise_first=normalise_first,
+        delta_window=delta_window,
+        delta_order=delta_order,
+        cmn_window=cmn_window,
+        norm_vars=norm_vars,
+        num_gselect=num_gselect,
+        min_post=min_post,
+        posterior_scale=posterior_scale,
+    )
+    system.save(out)
