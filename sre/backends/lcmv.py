@@ -30,17 +30,17 @@ Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
 class LcmvSettings(Settings):
-    """The paper has ridge 0, shrinkage 0, within_weight 1 and no unit_length."""
+    """The paper has ridge 0, shrinkage 0, within_weight 1, and no unit_length."""
 
     filter: Literal["baseline", "mvdr", "lcmv"] = "lcmv"  # the baseline takes no other setting
     unit_length: bool = True
-    ridge: Weight = 1.0  # on CᵀR⁻¹C, relative to its diagonal
+    ridge: Weight = 10.0  # on CᵀR⁻¹C, relative to its diagonal
     impostor_share: Share = 6000 / 36572  # that make up a model's own R; 0 keeps the common one
     shrinkage: Share | None = None  # of a model's own R toward the common one
-    within_weight: Weight = 4.0  # of W; 0 leaves it out
+    within_weight: Weight = 12.0  # of W; 0 leaves it out
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10  # the most in a group of W
     group_size: Annotated[float, msgspec.Meta(ge=2)] = 5.0  # the mean, which sets the threshold
-    znorm_share: Share = 300 / 36572  # of impostors whose mean score is subtracted; 0 for none
+    znorm_share: Share | None = None  # of impostors whose mean score is subtracted; 0 for none
     most_impostors: Annotated[int, msgspec.Meta(ge=2)] = 50_000
 
 
@@ -111,7 +111,7 @@ class Lcmv(Backend):
         count, rank = self._count(self.settings.impostor_share), len(self.within)
         shrinkage = self.settings.shrinkage
         if shrinkage is None:
-            shrinkage = rank / (rank + count)
+            shrinkage = 4 * rank / (4 * rank + count)  # cuts of one speaker count for less
         rivals = self.impostors[scores >= np.partition(scores, -count)[-count]]
         matrix = (rivals.T @ rivals).astype(np.float64)
         matrix *= (1 - shrinkage) / len(rivals)
@@ -166,6 +166,9 @@ def train_lcmv(settings: LcmvSettings, vectors: Vectors) -> Lcmv:
         settings = _plain("baseline")
     require_variety(vectors)
     array = vectors.array
+    if settings.znorm_share is None:  # the paper's 300, unless that is much of a small set
+        share = min(300 / min(len(array), settings.most_impostors), 0.05)
+        settings = msgspec.structs.replace(settings, znorm_share=share)
     mean, basis = array.mean(axis=0, dtype=np.float64), whitener(covariance(array))
     within = np.zeros(basis.shape[1])
     if not (settings.within_weight or settings.impostor_share or settings.znorm_share):

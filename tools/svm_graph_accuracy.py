@@ -1,0 +1,73 @@
+"""The SVM and the graph on IPDF supervectors of the benchmark corpus: EER in % and minDCF."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import sre
+from sre.core.trials import Scores
+from sre.pipeline.settings import read_settings
+from sre.scoring.scorer import train_scorer
+
+CONFIG = Path(__file__).parents[1] / "recipes" / "kaldi-shape.toml"
+TESTS = ["test-clean", "test-short", "test-noisy", "test-phone"]
+COLUMNS = {test[5:]: ("enroll", test, "trials") for test in TESTS}
+COLUMNS["known"] = ("enroll-known", "test-clean", "trials-known")
+RIVALS = ["backend=svm", "backend.svm.rest=background+enrolled"]
+PAPER = [*RIVALS, "normalisation.method=zt", "normalisation.t_cohort=targets"]
+PAPER += ["normalisation.gender_dependent=true"]
+SYSTEMS = {  # the settings, and the columns that they suit
+    "SVM": (["backend=svm"], COLUMNS),
+    "SVM, enrolled rivals": (RIVALS, ["known"]),
+    "SVM, enrolled rivals, ZT-norm": (PAPER, ["known"]),
+    "Graph": (["backend=graph"], COLUMNS),
+}
+
+
+def supervectors(corpus, work, features):
+    """Of every set, kept in `work` for the next run."""
+    names = ["train", "enroll", "enroll-known", *TESTS]
+    paths = {name: work / features / f"{name}.npz" for name in names}
+    if not all(path.exists() for path in paths.values()):
+        settings = {"extractor": "ipdf", "ubm.components": 512, "frontend.features": features}
+        system = sre.train(corpus / "train", config=CONFIG, settings=settings, backend="svm")
+        for name, path in paths.items():
+            sre.write_vectors(path, system.extract(corpus / name))
+    return {name: sre.read_vectors(path) for name, path in paths.items()}
+
+
+def print_row(name, values, keys):
+    cells = []
+    for column, key in keys.items():
+        found = sre.evaluate(Scores(key, values[column]), key) if column in values else None
+        cells.append(f"{100 * found.eer:.2f} / {found.min_dcf:.3f}" if found else "")
+    print("|", " | ".join([name, *cells]), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("work", type=Path, help="takes 1.3 GB for each kind of feature")
+    arguments = parser.parse_args()
+    keys = {name: sre.read_trials(arguments.corpus / it[2]) for name, it in COLUMNS.items()}
+    print("| System |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
+    scores = {name: [] for name in SYSTEMS}
+    for features in ("mfcc", "lpcc"):
+        sets = supervectors(arguments.corpus, arguments.work, features)
+        for name, (overrides, columns) in SYSTEMS.items():
+            part = read_settings(None, overrides).first_part
+            scorer = train_scorer(part.backend, part.normalisation, sets["train"])
+            values = {
+                it: scorer.score(sets[COLUMNS[it][0]], sets[COLUMNS[it][1]], keys[it])
+                for it in columns
+            }
+            scores[name].append(values)
+            print_row(f"{name}, {features.upper()}", values, keys)
+    for name, both in scores.items():
+        average = {it: np.mean([values[it] for values in both], axis=0) for it in both[0]}
+        print_row(f"{name}, average", average, keys)
+
+
+if __name__ == "__main__":
+    main()
