@@ -39,6 +39,21 @@ SCORES = [
     b"1\n2\n",
 ]
 RTTM = b"SPEAKER r 1 0.50 1.25 <NA> <NA> speech <NA> <NA>\n"
+BINARY_ONE = b"\4\1\0\0\0"  # the size 1
+BINARY_VECTOR = b"FV " + BINARY_ONE + b"\0\0\x80\x3f"
+BINARY_MATRIX = b"FM " + 2 * BINARY_ONE + b"\0\0\x80\x3f"
+KALDI_MODELS = {
+    "ubm": [
+        b"<DiagGMM> <WEIGHTS> [ 1 ] <MEANS_INVVARS> [ 0 1 ] <INV_VARS> [ 1 2 ] </DiagGMM>",
+        b"<FullGMM> <WEIGHTS> [ 1 ] <MEANS_INVCOVARS> [ 0 1 ] <INV_COVARS> [ 1 0 1 ] </FullGMM>",
+    ],
+    "extractor": [
+        b"<IvectorExtractor> <w> [ ] <w_vec> [ 1 ] <M> 1 [ 1 2\n3 4 ] <SigmaInv> [ 1 0 1 ] "
+        b"<IvectorOffset> 100 </IvectorExtractor>"
+    ],
+    "plda": [b"\0B<Plda> " + BINARY_VECTOR + BINARY_MATRIX + BINARY_VECTOR + b"</Plda> "],
+    "options": [b"--num-ceps=20 # comment\n"],
+}
 
 
 def call(place, *arguments):
@@ -105,6 +120,11 @@ def read_archive(path):
     list(call("io.kaldi_archive:read_archive", path))
 
 
+def read_speech_labels(path):
+    cut = call("core.segment:Segment", "cut", Path("r.wav"))
+    call("io.speech_labels:attach_speech_labels", [cut], path)
+
+
 def read_settings(path):
     call("pipeline.settings:read_settings", path, None)
 
@@ -133,6 +153,11 @@ READERS = {
     "scores": ("scores", partial(call, "io.scores:read_scores"), SCORES),
     "rttm": ("a.rttm", partial(call, "io.rttm:read_rttm"), [RTTM]),
     "model": ("m.sre", read_model, model_seeds),
+    "speech": ("vad.ark", read_speech_labels, [b"cut [ 0 1 1 0 ]\n", RTTM]),
+    **{
+        f"kaldi-{name}": ("model", partial(call, f"io.kaldi_model:read_{name}"), seeds)
+        for name, seeds in KALDI_MODELS.items()
+    },
     "settings": ("a.toml", read_settings, [(ROOT / "recipes/kaldi-shape.toml").read_bytes()]),
 }
 

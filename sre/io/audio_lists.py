@@ -93,15 +93,12 @@ def _column(table: Table, name: str) -> int | None:
 def _by_header(table: Table, path: Path) -> Iterator[Entry]:
     places = {name: at for name in _COLUMNS if (at := _column(table, name)) is not None}
     for line, fields in table.rows:
-        if len(fields) <= places["file"]:
-            raise SreError(
-                f"{path}, line {line}: no file in the column {table.header[places['file']]}"
-            )
-        values = {name: fields[at] for name, at in places.items() if at < len(fields)}
-        listed, side = (
-            " ".join([values.pop("file"), *fields[len(table.header) :]]),
-            values.pop("side", ""),
-        )
+        values = {name: fields[at] if at < len(fields) else "" for name, at in places.items()}
+        for name in ("file", "speaker"):
+            if values.get(name) == "":
+                raise SreError(f"{path}, line {line}: fill in the {table.header[places[name]]}")
+        listed = " ".join([values.pop("file"), *fields[len(table.header) :]])
+        side = values.pop("side", "")
         if len(side) > 1 or not side.isalpha():  # a kind of channel, such as `tel`
             values["channel"], side = side, ""
         labels = {name: clean_label(name, value, path) for name, value in values.items() if value}

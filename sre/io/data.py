@@ -7,6 +7,7 @@ from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -20,13 +21,14 @@ from sre.io.containers import looks_like_audio
 from sre.io.data_dir import TABLES, find_table, read_data_dir, read_wav_scp
 from sre.io.folders import AUDIO_SUFFIXES, read_folder
 from sre.io.ids import cut_id, side_channel, split_side
-from sre.io.lists import Complain, reading, refuse
+from sre.io.lists import Complain, mention, reading, refuse
 from sre.io.vector_csv import CHALLENGE_MODEL_VECTORS, CHALLENGE_MODELS, enrol_challenge_models
 from sre.io.vectors import HEAD_BYTES, holds_vectors, read_vectors
 
 Source: TypeAlias = "str | os.PathLike[str] | tuple[Array, int] | Segment | Vectors | Sequence[Any]"
 Data = list[Segment] | Vectors
 
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".trn", ".ndx", ".lst", ".list")
 _POINTS_INTO_ARCHIVE = re.compile(rb'(:\d+|\.ark)(\[[\d:,]+\])?[\s",;]*$', re.MULTILINE)
 
 
@@ -45,11 +47,14 @@ def read_data(source: Source, *, allow_pipes: bool = False, complain: Complain =
             raise SreError("the data mixes audio and vectors: extract the audio first")
         if len({(piece.dimension, piece.fingerprint) for piece in vectors}) > 1:
             raise SreError("the data has vectors from different extractors: use those of one")
-        return vectors[0] if len(vectors) == 1 else Vectors.concatenate(vectors)
+        joined = vectors[0] if len(vectors) == 1 else Vectors.concatenate(vectors)
+        _check_speakers(name, joined.label("speaker").tolist(), complain)
+        return joined
     segments = [segment for piece in pieces if isinstance(piece, list) for segment in piece]
     if not segments:
         raise SreError(f"no audio, wav.scp or vectors in {name}: check the path")
     _check_cuts(name, segments, complain)
+    _check_speakers(name, [it.labels.get("speaker", "") for it in segments], complain)
     return segments
 
 
@@ -76,6 +81,15 @@ def _check_cuts(name: str, segments: list[Segment], complain: Complain) -> None:
             complain(
                 f"{name}: two cuts have the id {segment.id} ({examples(files_of_both)}): rename one"
             )
+
+
+def _check_speakers(name: str, speakers: list[str], complain: Complain) -> None:
+    first: dict[str, str] = {}
+    for speaker in sorted(set(speakers)):
+        alike = first.setdefault(normalize("NFKC", speaker).casefold().rstrip("."), speaker)
+        if alike != speaker:
+            message = f"{name}: {alike} and {speaker} count as two speakers: spell each one way"
+            mention(message, complain)
 
 
 def _items(source: Source) -> list[Any]:
@@ -139,9 +153,7 @@ def _read_file(path: Path, allow_pipes: bool, complain: Complain) -> Data:
         vectors, models = read_vectors(path), path.with_name(CHALLENGE_MODELS)
         is_challenge = path.name.lower() == CHALLENGE_MODEL_VECTORS and models.is_file()
         return enrol_challenge_models(vectors, models) if is_challenge else vectors
-    if is_text or head.startswith(
-        (b"\xff\xfe", b"\xfe\xff")
-    ):  # a UTF-16 list gets a list's message
+    if is_text or path.suffix.lower() in _LIST_SUFFIXES:
         return read_audio_list(path)
     return [_one_file(path)]  # libsndfile knows rarer formats too
 

@@ -1,15 +1,12 @@
 """The labels of a Kaldi data directory: `utt2NAME`, `spk2NAME` and `spk2utt`."""
 
-import logging
 import re
 from collections.abc import Collection
 from pathlib import Path
 
 from sre.core.errors import SreError, examples
 from sre.io.ids import as_id
-from sre.io.lists import Complain, read_pairs, read_rows, refuse
-
-log = logging.getLogger(__name__)
+from sre.io.lists import Complain, mention, read_pairs, read_rows
 
 _LABEL_OF_FILE = {"spk": "speaker", "lang": "language"}
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
@@ -46,9 +43,7 @@ def read_labels(
     if "speaker" in columns and (unnamed := [cut for cut in ids if cut not in speakers]):
         complain(f"{listed_in} has no speaker for {examples(unnamed)}: add a line for each")
     if spare := sorted(speakers.keys() - ids):
-        # Harmless, as when wav.scp was thinned by hand, so it stops no job.
-        tell = log.warning if complain is refuse else complain
-        tell(f"{listed_in} names cuts that are not in the data: {examples(spare)}")
+        mention(f"{listed_in} names cuts that are not in the data: {examples(spare)}", complain)
     for name, values in _read_columns(folder, "spk", complain).items():
         inherited = {cut: values[it] for cut, it in speakers.items() if it in values}
         columns[name] = inherited | columns.get(name, {})

@@ -1,6 +1,7 @@
 """Small text lists, as people save them: any separator, with or without a header."""
 
 import csv
+import logging
 import os
 import re
 from collections import Counter
@@ -8,8 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, NoReturn
+from unicodedata import normalize
 
 from sre.core.errors import SreError
+
+log = logging.getLogger(__name__)
 
 Complain = Callable[[str], object]  # told of each fault that reading could go on after
 
@@ -33,6 +37,11 @@ class Table(NamedTuple):
 
 def refuse(message: str) -> NoReturn:
     raise SreError(message)
+
+
+def mention(message: str, complain: Complain) -> None:
+    """For what may be a fault but stops no job: a warning, unless faults are being collected."""
+    (log.warning if complain is refuse else complain)(message)
 
 
 def find_separator(line: str) -> str | None:
@@ -69,7 +78,7 @@ def read_table(path: str | Path, *, columns: int | None = None) -> Table:
     with reading(path):
         text = Path(path).read_text(encoding="utf-8-sig")
     if "\0" in text:
-        raise SreError(f"{path} is not UTF-8 text: save it as UTF-8")
+        raise SreError(f"{path} is not UTF-8 text, for it has NUL characters: save it as UTF-8")
     lines = [
         (number, line.strip(" "))
         for number, line in enumerate(text.split("\n"), 1)
@@ -111,7 +120,8 @@ def locate(name: str, listed_in: Path) -> Path:
     if os.path.isabs(name) and os.path.exists(name):
         return Path(name)
     folders = [Path.cwd(), *listed_in.absolute().parents[:3]]
-    spellings = dict.fromkeys([name, os.path.expanduser(name), name.replace("\\", "/")])
+    portable = os.path.expanduser(name).replace("\\", "/")
+    spellings = dict.fromkeys([name, normalize("NFC", portable), normalize("NFD", portable)])
     places = (folder / spelling for spelling in spellings for folder in folders)
     return next(filter(os.path.exists, places), Path(name))
 

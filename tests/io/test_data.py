@@ -127,6 +127,16 @@ def test_faults_of_a_data_directory(tmp_path, files, message):
         read_data(tmp_path)
 
 
+def test_accents_composed_or_not_and_windows_slashes(tmp_path):
+    put(tmp_path, {"a/e\u0301.wav": None, "wav.scp": "a a\\\u00e9.wav\n"})
+    assert read_data(tmp_path)[0].audio.is_file()
+
+
+def test_speakers_that_differ_only_in_case_are_pointed_out(tmp_path, caplog):
+    read_data(put(tmp_path, {"1.wav": None, "a.trn": "ann 1.wav\nAnn 1.wav\n"}) / "a.trn")
+    assert "Ann and ann count as two speakers" in caplog.text
+
+
 def test_utf16_is_refused_by_name(tmp_path):
     (tmp_path / "list.txt").write_text("m a.sph:A\n", encoding="utf-16")
     with pytest.raises(SreError, match="save it as UTF-8"):

@@ -136,6 +136,7 @@ def test_notes_on_other_vectors_are_ignored(tmp_path):
         "a,1.5,2,-3\nb,4,5e-1,6\n",
         "\ufeffId;x;y;z\r\n\r\na;1,5;2;-3;\r\nb;4;0,5;6;\r\n",
         ",0,1,2\na,1.5,2,-3\nb,4,.5,6",
+        "x,y,z,Utterance\n1.5,2,-3,a\n4,0.5,6,b\n",
         "a 1.5 2 -3\nb  4 0.5 6\n",
         'id,vector\na,"[1.5, 2, -3]"\nb,"[4, 0.5, 6]"\n',
         "a  [ 1.5 2 -3 ]\r\nb  [ 4 0.5 6 ]\r\n",
@@ -162,6 +163,14 @@ def test_faults_of_a_csv(tmp_path, text, message):
     (tmp_path / "v.csv").write_text(text)
     with pytest.raises(SreError, match=message):
         read_data(tmp_path / "v.csv")
+
+
+def test_columns_of_text_are_labels(tmp_path):
+    (tmp_path / "v.csv").write_text("Speaker,id,v0,v1,room\n,,(m),(m),\n7,a,1,2,hall\n8,b,3,4,\n")
+    labels = {"speaker": np.array(["7", "8"]), "room": np.array(["hall", ""])}
+    assert_same(
+        read_data(tmp_path / "v.csv"), Vectors(["a", "b"], np.array([[1, 2], [3, 4]]), labels)
+    )
 
 
 def test_other_programs_npz_files_but_no_pickles(tmp_path):
