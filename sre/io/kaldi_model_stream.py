@@ -2,6 +2,7 @@
 
 import math
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +29,7 @@ class ModelStream:
         self.path, self.expected = path, expected
         self.data = Path(path).read_bytes()
         self.binary = self.data.startswith(BINARY)
-        self.at = len(BINARY) if self.binary else 0
+        self.at = next(len(it) for it in (BINARY, BOM_UTF8, b"") if self.data.startswith(it))
 
     def error(self, cause: str) -> SreError:
         return SreError(
