@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
@@ -118,7 +119,7 @@ def bayes_error_plot(curves: Mapping[str, Curve], cost: Cost) -> Figure:
 def histogram_plot(systems: Mapping[str, Array], targets: Array, cost: Cost) -> Figure:
     columns = min(len(systems), 3) if len(systems) != 4 else 2
     rows = -(-len(systems) // columns)
-    figure = Figure(figsize=(11, 2.5 * rows))
+    figure = Figure(figsize=(11, 2.5 * rows), layout=ConstrainedLayoutEngine(wspace=0.06))
     for number, (name, values) in enumerate(systems.items()):
         axes = figure.add_subplot(rows, columns, number + 1)
         classes = {"Non-target": values[~targets], "Target": values[targets]}
