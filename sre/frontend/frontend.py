@@ -63,12 +63,15 @@ class Frontend(Model):
         if duration < LEAST_SPEECH:
             raise BadAudio(f"no speech: found {duration:.2f} s, and {LEAST_SPEECH} s is the least")
 
+        quality = {"duration": duration}
+        if s.sad.measure_voice:
+            quality["voice"] = self.voice_share(recording, speech)
         cepstra, decibels = self._cepstra(analysis), analysis.decibels
         if s.level == "relative":
             if not analysis.live.all():  # steps into digital silence would ring in the filters
                 cepstra, speech, decibels = (x[analysis.live] for x in (cepstra, speech, decibels))
             cepstra[:, 0] -= cepstra[:, 0] @ speech / count
-        quality = {"duration": duration, **signal_quality(decibels, speech)}
+        quality |= signal_quality(decibels, speech)
         return Features(self._speech_frames(cepstra, speech), quality)
 
     def speech(
@@ -140,7 +143,7 @@ class Frontend(Model):
         keep = None if s.normalise_over == "all-frames" else speech
         frames = add_deltas(cepstra, order=s.deltas, window=s.delta_window, keep=keep)
         if s.rasta == "speech-frames":
-            frames = rasta(frames)
+            frames = rasta(frames, from_mean=True)  # or all would hang on the first frame kept
         if s.normalise == "warp":
             frames = warp(frames, window=s.sliding_frames)
         elif s.normalise == "c0":

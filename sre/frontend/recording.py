@@ -1,7 +1,6 @@
 """One cut's samples, and the analyses of them that front ends and detectors share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -20,23 +19,23 @@ class Analysis:
     framing: Framing
     bands: Array  # (filters, frames)
     energy: Array  # (frames,)
+    loudest: float  # of those energies
+    decibels: Array  # each frame's energy against the loudest
+    live: Array  # the frames that neither are digital silence nor overlap it
 
-    @cached_property
-    def loudest(self) -> float:
-        return max(float(self.energy.max()), FAINTEST)
 
-    @cached_property
-    def decibels(self) -> Array:
-        """Each frame's energy against the loudest."""
-        return 10 * np.log10(np.maximum(self.energy / self.loudest, SILENCE / 10))
-
-    @cached_property
-    def live(self) -> Array:
-        """The frames that neither are digital silence nor overlap it."""
-        silent = self.energy <= max(SILENCE * self.loudest, FAINTEST)
-        if not silent.any():
-            return ~silent
-        return moving_average(silent, (self.framing.width - 1) // self.framing.hop) == 0
+def analyse(samples: Array, framing: Framing, bank: Array) -> Analysis:
+    bands, energy = filtered_power(samples, framing, bank)
+    if not len(energy):
+        raise BadAudio(f"too short: {len(samples)} samples do not fill one frame")
+    loudest = max(float(energy.max()), FAINTEST)
+    if not loudest < 1e20:
+        raise BadAudio("some samples are not numbers, or are absurdly large")
+    decibels = 10 * np.log10(np.maximum(energy / loudest, SILENCE / 10))
+    live = energy > max(SILENCE * loudest, FAINTEST)
+    if not live.all():
+        live = moving_average(~live, (framing.width - 1) // framing.hop) == 0
+    return Analysis(framing, bands, energy, loudest, decibels, live)
 
 
 class Recording:
@@ -75,11 +74,5 @@ class Recording:
     def _analyse(self, framing: Framing, bank: Array) -> Analysis:
         key = framing, id(bank)  # banks are cached for good
         if key not in self._analyses:
-            bands, energy = filtered_power(self.samples, framing, bank)
-            if not len(energy):
-                raise BadAudio(f"too short: {len(self.samples)} samples do not fill one frame")
-            analysis = Analysis(framing, bands, energy)
-            if not analysis.loudest < 1e30:
-                raise BadAudio("some samples are not numbers, or are absurdly large")
-            self._analyses[key] = analysis
+            self._analyses[key] = analyse(self.samples, framing, bank)
         return self._analyses[key]

@@ -34,6 +34,7 @@ class SadSettings(Settings, frozen=True, kw_only=True):
     pad_ms: Annotated[float, Meta(ge=0, le=5000)] = 0.0  # kept on both sides of speech
     model: str | None = None  # from `sre train-sad`, in place of the bundled one; read only once
     min_voice: Share = 0.0  # refuse a cut if the network hears a voice in less of what is kept
+    measure_voice: bool = False  # report that share as the quality measure `voice`
     kaldi: KaldiVadSettings = KaldiVadSettings()
 
     def __post_init__(self) -> None:

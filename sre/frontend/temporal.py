@@ -25,21 +25,23 @@ def add_deltas(
     return out
 
 
-def rasta(features: Array) -> Array:
-    """The RASTA band-pass, without its delay. Its numerator is the delta over ±2 frames."""
+def rasta(features: Array, *, from_mean: bool = False) -> Array:
+    """The RASTA band-pass, without its delay. Its numerator is the delta over ±2 frames.
+
+    It starts as if the first frame had always been there or, with `from_mean`, the mean frame.
+    """
     filtered = add_deltas(features, order=1, window=2)[:, features.shape[1] :].copy()
+    if from_mean and len(features):
+        filtered[0] += features[0] - features.mean(axis=0)
     _integrate(filtered, np.float32(RASTA_POLE))
     return filtered
 
 
 def moving_average(values: Array, reach: int) -> Array:
-    """The mean of (frames, ...) values over ±`reach` frames, or as many of them as exist."""
-    sums = np.zeros((len(values) + 2 * reach + 1, *values.shape[1:]))
-    np.cumsum(values, axis=0, dtype=float, out=sums[reach + 1 : len(sums) - reach])
-    sums[len(sums) - reach :] = sums[len(sums) - reach - 1]
-    frames = np.arange(len(values))
-    counts = np.minimum(frames, reach) + np.minimum(frames[::-1], reach) + 1
-    return ((sums[2 * reach + 1 :] - sums[: len(values)]).T / counts).T
+    """The mean of (frames,) values over ±`reach` frames, or as many of them as exist."""
+    means = np.empty(len(values))
+    _moving_average(np.array(values, float), reach, means)
+    return means
 
 
 @cache
@@ -84,3 +86,14 @@ def _integrate(values: Array, pole: float) -> None:
     for t in range(1, len(values)):
         for column in range(values.shape[1]):
             values[t, column] += pole * values[t - 1, column]
+
+
+@kernel
+def _moving_average(values: Array, reach: int, means: Array) -> None:
+    # A running sum would lose the quiet frames that follow loud ones to rounding.
+    for t in range(len(values)):
+        start, stop = max(t - reach, 0), min(t + reach + 1, len(values))
+        total = 0.0
+        for neighbour in range(start, stop):
+            total += values[np.uint64(neighbour)]
+        means[t] = total / (stop - start)

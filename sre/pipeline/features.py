@@ -32,7 +32,7 @@ BUNDLED_SAD = "sad.sre"
 def build_frontend(settings: FrontendSettings) -> Frontend:
     """The front end, holding its own copy of any trained speech detector that it needs."""
     sad = settings.sad
-    if not (sad.detectors & TRAINED or sad.min_voice or sad.model):
+    if not (sad.detectors & TRAINED or sad.min_voice or sad.measure_voice or sad.model):
         return Frontend(settings)
     return Frontend(settings, load_model(sad.model or bundled_path(BUNDLED_SAD), SadModel))
 

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from sre.core.jit import kernel
 from sre.core.model import Array
 from sre.frontend.settings import KaldiVadSettings
 from sre.frontend.temporal import moving_average
 
+AUDIBLE_DB = 60  # below the loudest frame; a long, faint hush must not lower the speech level
 REACH = 2  # frames on each side that smooth the energy
 QUIET, LOUD = 0.1, 0.98  # the quantiles that stand for the noise and for loud speech
 
@@ -24,7 +26,8 @@ def energy_sad(
     `bands` is (filters, frames), and `decibels` each frame's energy. Every band counts against its
     own noise, so that a rumble neither hides speech nor passes for it.
     """
-    speech = decibels > quantiles(decibels, LOUD)[0] - range_db
+    audible = decibels[decibels > decibels.max(initial=-np.inf) - AUDIBLE_DB]
+    speech = decibels > quantiles(audible, LOUD)[0] - range_db
     if margin_db and len(decibels):
         ratios = moving_average(1 / noise_floors(bands) @ bands, REACH) + 1e-9
         noise, loud = quantiles(ratios, QUIET, LOUD)
@@ -33,24 +36,30 @@ def energy_sad(
             noise * 10 ** (min(max(share * contrast_db, margin_db), most * margin_db) / 10)
             for share, most in (STAY, ENTER)
         )
-        speech &= _runs_with(ratios > low, ratios > high)
+        _hysteresis(ratios, low, high, speech)
     return speech
 
 
-def _runs_with(mask: Array, seeds: Array) -> Array:
-    """The runs of `mask` that hold any of the `seeds`."""
-    runs = np.cumsum(~mask)
-    seeded = np.zeros(runs[-1] + 1, bool)
-    seeded[runs[seeds]] = True
-    return mask & seeded[runs]
+@kernel
+def _hysteresis(values: Array, low: float, high: float, keep: Array) -> None:
+    """Unmarks all but the runs above `low` that rise above `high`."""
+    start, risen = 0, False
+    for t in range(len(values) + 1):
+        if t < len(values) and values[t] > low:
+            risen |= values[t] > high
+            continue
+        for dropped in range(t if risen else start, min(t + 1, len(values))):
+            keep[dropped] = False
+        start, risen = t + 1, False
 
 
 def noise_floors(bands: Array) -> Array:
     """Each band's mean over the quietest fifth of the frames, and within 70 dB of the loud ones."""
     total = moving_average(bands.sum(axis=0), REACH)
     threshold, loud = quantiles(total, 2 * QUIET, LOUD)
-    quiet = (total <= threshold).astype(np.float32)
-    return bands @ quiet / max(quiet.sum(), 1) + (1e-7 * loud / len(bands) + 1e-30)
+    below = total <= threshold
+    means = bands @ below / max(int(np.count_nonzero(below)), 1)
+    return means + (1e-7 * loud / len(bands) + 1e-30)
 
 
 def quantiles(values: Array, *shares: float) -> list[float]:

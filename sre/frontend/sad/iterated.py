@@ -34,8 +34,8 @@ def iterated_gmm_sad(
         voice, background = (_fit(features[rows], components) for rows in (speech, other))
         ratios = voice.log_likelihood(features) - background.log_likelihood(features)
         speech = viterbi(np.clip(ratios, -5, 5), switch=15)
-        other = ~speech
-        if speech.all() or other.all():
+        other = ~speech & (level < (noise + loud) / 2)  # or it would drift into the speech
+        if not (speech.any() and other.any()):
             break
     return speech
 

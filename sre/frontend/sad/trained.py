@@ -45,7 +45,7 @@ class SadModel(Model):
     def voice_share(self, bands: Array, speech: Array) -> float:
         """The share of the `speech` frames that lie in runs of what is clearly a voice."""
         voice = _by_frame(viterbi(self._log_odds(bands) - 1, switch=5), bands)
-        return np.count_nonzero(voice & speech) / max(np.count_nonzero(speech), 1)
+        return float(voice[speech].mean()) if speech.any() else 0.0
 
     def _log_odds(self, bands: Array) -> Array:
         return np.concatenate([[], *map(self._forward, describe(bands))])

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import soundfile
+
+from sre.frontend.settings import FrontendSettings
+from sre.io.kaldi_archive import read_archive
+from sre.io.rttm import read_rttm
+from sre.pipeline.features import build_frontend
+from sre.pipeline.part import Part
+from sre.pipeline.settings import SystemSettings
+from sre.pipeline.system import System
+from sre.pipeline.voices import synthesise, write_voices
+
+
+@pytest.fixture(scope="module")
+def voices(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "voices"
+    return write_voices(folder, speakers=4, sessions=1, cuts=2, seconds=4)
+
+
+@pytest.fixture
+def cut(tmp_path):
+    """Speech from 2 s to 5 s."""
+    samples = np.pad(synthesise(9, 0, 0, 3.0), 16000)
+    samples += np.random.default_rng(0).normal(0, 1e-3, len(samples))
+    soundfile.write(tmp_path / "cut.wav", samples, 8000)
+    return tmp_path / "cut.wav"
+
+
+def extent(path):
+    (turns,) = read_rttm(path).values()
+    return turns[0][1], turns[-1][2]
+
+
+def test_features_follow_the_settings_and_not_the_jobs(cli, voices, tmp_path):
+    for jobs in 1, 2:
+        out = tmp_path / f"{jobs}.ark"
+        cli("features", voices, "--out", out, "--jobs", jobs, "--set", "frontend.deltas=1")
+    assert (tmp_path / "1.ark").read_bytes() == (tmp_path / "2.ark").read_bytes()
+    assert [frames.shape[1] for _, frames in read_archive(tmp_path / "1.scp")] == [40] * 8
+
+
+def test_features_of_a_model(cli, cut, tmp_path):
+    parts = [Part(str(n), build_frontend(FrontendSettings(cepstra=n))) for n in (5, 7)]
+    System(parts, None, SystemSettings()).save(model := tmp_path / "m.sre")
+    for more, width in ([], 15), (["--part", "7", "--set", "frontend.deltas=0"], 7):
+        cli("features", cut, "--out", tmp_path / "f.ark", "--model", model, *more)
+        assert dict(read_archive(tmp_path / "f.ark"))["cut"].shape[1] == width
+
+
+def test_bad_files_are_named_after_the_rest_is_written(cli, cut, tmp_path):
+    soundfile.write(tmp_path / "quiet.wav", np.zeros(8000), 8000)
+    out = tmp_path / "out" / "f.ark"
+    assert "quiet.wav: silent" in cli("features", tmp_path, "--out", out, status=2).err
+    assert list(dict(read_archive(out))) == ["cut"]
+    cli("features", tmp_path, "--out", out, "--on-bad", "skip")
+    cli("features", tmp_path / "quiet.wav", "--out", out, "--on-bad", "skip", status=2)
+    assert list(dict(read_archive(out))) == ["cut"]
+
+
+def test_sad_writes_rttm_and_a_plot(cli, cut, tmp_path):
+    cli("sad", cut, "--out", tmp_path / "a.rttm", "--method", "gmm", "--plot", tmp_path / "a.png")
+    assert extent(tmp_path / "a.rttm") == pytest.approx((2, 5), abs=0.5)
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert "iterated-gmm" in cli("sad", cut, "--out", tmp_path / "b", "--method", "x", status=2).err
+
+
+def test_one_image_cannot_show_many_cuts(cli, voices, tmp_path):
+    outcome = cli("sad", voices, "--out", tmp_path / "a", "--plot", tmp_path / "a.png", status=2)
+    assert ".pdf" in outcome.err
+
+
+def test_sad_of_a_call_hears_the_other_side(cli, tmp_path):
+    ann, bob = (v / v.std() / 30 for v in (synthesise(n, 0, 0, 3.0) for n in (1, 2)))
+    sides = np.c_[np.r_[ann, 0.3 * bob], np.r_[0.3 * ann, bob]]
+    soundfile.write(tmp_path / "call.wav", sides, 8000)
+    cli("sad", f"{tmp_path}/call.wav:B", "--out", tmp_path / "b.rttm", "--method", "multi-band")
+    assert extent(tmp_path / "b.rttm") == pytest.approx((3, 6), abs=0.5)
+
+
+def test_own_labels_by_option_or_in_the_data_directory(cli, cut, tmp_path):
+    (rttm := tmp_path / "own.rttm").write_text("SPEAKER cut 1 0.5 1.0\n")
+    (tmp_path / "wav.scp").write_text(f"cut {cut}\n")
+    cli("features", tmp_path, "--out", tmp_path / "a.ark", "--labels", rttm)
+    cli("sad", tmp_path, "--out", tmp_path / "utt2speech", "--labels", rttm)
+    cli("features", tmp_path, "--out", tmp_path / "b.ark")
+    assert len(dict(read_archive(tmp_path / "a.ark"))["cut"]) == 100
+    assert (tmp_path / "a.ark").read_bytes() == (tmp_path / "b.ark").read_bytes()
+
+
+def test_a_trained_detector_finds_speech(cli, voices, cut, tmp_path):
+    cli("train-sad", voices, "--out", tmp_path / "own.sre")
+    for method in "gmm", "mlp":
+        out = tmp_path / f"{method}.rttm"
+        cli("sad", cut, "--out", out, "--model", tmp_path / "own.sre", "--method", method)
+        assert extent(out) == pytest.approx((2, 5), abs=0.5)
