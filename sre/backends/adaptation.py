@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from sre.backends.base import Share
-from sre.backends.clustering import find_speakers
+from sre.backends.clustering import HIGHEST_DEFAULT, find_speakers
 from sre.backends.plda import Plda, PldaSettings, covariances
-from sre.backends.scatter import covariance, has_repeated_speakers, labelled, shrink
+from sre.backends.scatter import covariance, has_repeated_speakers, labelled, prior_share, shrink
 from sre.backends.transforms import Affine, affine
 from sre.core.errors import SreError
 from sre.core.groups import Groups
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 MOST_FOR_COVARIANCE = 1024  # dimensions; a domain of longer vectors keeps one variance
 SAMPLE = 4096  # cuts that suffice to count speakers, or to measure a single variance
 SESSIONS_A_SPEAKER, CUTS_A_SPEAKER = 5, 200  # the most assumed, where there are no labels
-CLUSTER_THRESHOLD = 2.0
+LOOSE_CLUSTERS = 2.0  # deviations of a chance cosine: rather too few speakers than too many
 PRIOR_SPEAKERS = 0.75  # for each dimension: what the trained model is worth
 RIDGE = 1e-6
 
@@ -59,10 +59,11 @@ class Domain(Model):
         if has_repeated_speakers(vectors) or len(set(speakers.tolist())) == 1 < len(speakers):
             return _equivalent_count(Groups.of(speakers).sizes)
         sample = vectors.take(slice(None, None, 1 + len(vectors) // SAMPLE))
-        rows = self.whiten(sample.array)
+        rows, threshold = self.whiten(sample.array), LOOSE_CLUSTERS / np.sqrt(sample.dimension)
+        threshold = min(threshold, HIGHEST_DEFAULT)
 
         def cluster_sizes(centred: Array) -> Array:
-            found = find_speakers(sample.with_array(centred), CLUSTER_THRESHOLD, white=True)
+            found = find_speakers(sample.with_array(centred), threshold)
             return Groups.of(found.label("speaker")).sizes
 
         # A shifted domain looks like one speaker, until it is centred. So does one speaker, who
@@ -156,8 +157,7 @@ def excess_variance(observed: Array, expected: Array) -> Array:
 def _weight(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> float:
     if settings.weight is not None:
         return settings.weight
-    others = domain.count_speakers(vectors) - 1
-    return others / (others + PRIOR_SPEAKERS * vectors.dimension)
+    return 1 - prior_share(PRIOR_SPEAKERS * vectors.dimension, domain.count_speakers(vectors) - 1)
 
 
 def _equivalent_count(sizes: Array) -> float:

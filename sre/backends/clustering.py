@@ -15,26 +15,22 @@ from sre.core.vectors import Vectors
 log = logging.getLogger(__name__)
 
 ROWS_PER_TASK = 256
-HIGHEST_THRESHOLD = 0.7  # in a few dimensions, chance alone gives cosines near 1
+DEVIATIONS = 3.5  # the default threshold, in those of the cosine between two random cuts
+HIGHEST_DEFAULT = 0.45  # in few dimensions, even one speaker's cuts would not reach the above
 
 
-def find_speakers(whitened: Vectors, threshold: float, *, white: bool = False) -> Vectors:
-    """The vectors, with clusters as their speakers. Copies stay with their original.
-
-    The threshold is in deviations of the cosine between two cuts picked at random. With `white`
-    that is taken from the dimension, as the cuts may be too few or too alike to show it.
-    """
-    rows = unit_rows(whitened.array)
+def find_speakers(whitened: Vectors, threshold: float | None = None) -> Vectors:
+    """The vectors, with clusters as their speakers. Copies stay with their original."""
+    rows, owners = unit_rows(whitened.array), np.arange(len(whitened))
     sources = Groups.of(source_ids(whitened))
-    originals = unit_rows(sources.means(rows)) if len(sources) < len(rows) else rows
-    chance = (
-        whitened.dimension**-0.5 if white else np.linalg.norm(scatter(originals)) / len(originals)
-    )
-    cosine = min(threshold * chance, HIGHEST_THRESHOLD)
-    clusters = average_linkage(originals, cosine)
-    log.info("Found %d speakers in %d cuts, at cosine %.3f", clusters.max() + 1, len(rows), cosine)
-    speakers = clusters[sources.index] if len(sources) < len(rows) else clusters
-    return replace(whitened, labels={**whitened.labels, "speaker": speakers.astype(str)})
+    if len(sources) < len(rows):
+        rows, owners = unit_rows(sources.means(rows)), sources.index
+    if threshold is None:
+        chance = float(np.linalg.norm(scatter(rows))) / len(rows)
+        threshold = min(DEVIATIONS * chance, HIGHEST_DEFAULT)
+    clusters = average_linkage(rows, threshold)
+    log.info("%d clusters in %d cuts, at cosine %.3f", clusters.max() + 1, len(rows), threshold)
+    return replace(whitened, labels={**whitened.labels, "speaker": clusters[owners].astype(str)})
 
 
 def source_ids(vectors: Vectors) -> Array:

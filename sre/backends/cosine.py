@@ -37,7 +37,7 @@ class CosineSettings(Settings):
     second_lda: LdaSettings | None = None
     wccn: bool | None = None  # None: if the labels allow
     wccn_where: Where = msgspec.field(default_factory=dict)
-    shrinkage: Share | None = None  # of within-speaker scatter
+    shrinkage: Share = 0.3  # of within-speaker scatter
     s_norm: bool = False
     s_norm_where: Where = msgspec.field(default_factory=dict)
 
@@ -102,7 +102,7 @@ def train_cosine(
     return Cosine(chain, Impostors(rows.mean(axis=0), covariance(rows).astype(np.float32)))
 
 
-def train_lda(settings: LdaSettings, vectors: Vectors, *, shrinkage: float | None) -> Affine:
+def train_lda(settings: LdaSettings, vectors: Vectors, *, shrinkage: float) -> Affine:
     """The directions have unit length, which leaves their scaling to WCCN."""
     for_within, for_between = (
         speaker_vectors(vectors.where(where), "LDA", "leave out backend.cosine.lda")
@@ -116,7 +116,7 @@ def train_lda(settings: LdaSettings, vectors: Vectors, *, shrinkage: float | Non
     return affine(np.zeros(len(matrix)), matrix / np.linalg.norm(matrix, axis=0))
 
 
-def train_wccn(vectors: Vectors, *, shrinkage: float | None) -> Affine:
+def train_wccn(vectors: Vectors, *, shrinkage: float) -> Affine:
     vectors = speaker_vectors(vectors, "WCCN", "set backend.cosine.wccn=false")
     within = within_speakers(vectors, shrinkage=shrinkage)
     return affine(np.zeros(len(within)), whitener(within))

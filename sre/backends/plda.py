@@ -19,6 +19,7 @@ from sre.backends.scatter import (
     between_speakers,
     diagonalise,
     has_repeated_speakers,
+    prior_share,
     shrink,
     speaker_vectors,
     train_whitening,
@@ -32,7 +33,8 @@ from sre.core.vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-SESSION_SHARE = 0.2  # when every speaker has one session
+SESSION_SHARE = 0.15  # when every speaker has one session
+PRIOR_SPEAKERS = 2  # for each dimension: what the identity is worth to the between matrix
 NEGLIGIBLE = 1e-3  # a between-speaker variance, where the within-speaker one is 1
 HOLD_OUT_EVERY = 4
 
@@ -41,11 +43,11 @@ class PldaSettings(Settings):
     """The paper has redundancy 1, LDA to 200, both kinds of MMI, and the four shares at 0."""
 
     speakers: Literal["labels", "clusters"] = "labels"
-    cluster_threshold: Annotated[float, msgspec.Meta(gt=0)] = 2.0
+    cluster_threshold: Share | None = None  # the lowest mean cosine at which clusters merge
     whiten: bool = True
     length_norm: bool = True
     lda_dimension: Annotated[int, msgspec.Meta(ge=1)] | None = None
-    redundancy: Share = 1.0  # r: 0 scores N cuts exactly, and 1 scores their mean as one cut
+    redundancy: Share = 0.7  # r: 0 scores N cuts exactly, and 1 scores their mean as one cut
     within_shrinkage: Share | None = None
     between_shrinkage: Share | None = None
     session_share: Share | None = None  # of the between-speaker matrix, added to the within
@@ -69,16 +71,22 @@ class Plda(Backend):
 
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         r, between = self.redundancy, self.between
-        counts = (models.sizes[:, None] * (1 - r) + 2 * r) / (1 + r)
+        sizes, size = np.unique(models.sizes, return_inverse=True)  # most terms need only these
+        counts = (sizes[:, None] * (1 - r) + 2 * r) / (1 + r)
         uncertainty = between / (counts * between + 1)
-        means = counts * uncertainty * self.chain.models(cuts.array, models)
-        if self.multiclass:
-            rows = self.chain.tests(cuts.array)
-            means = discriminative_means(means, uncertainty, rows, models.index, self.multiclass)
         variances = 1 + uncertainty
-        constant = np.sum(np.log((1 + between) / variances) - means**2 / variances, axis=1) / 2
-        quadratic = (1 / (1 + between) - 1 / variances) / 2
-        return np.hstack([means / variances, quadratic, constant[:, None]], dtype=np.float32)
+
+        def of_models(table: Array) -> Array:
+            return table.astype(np.float32)[size]
+
+        means = of_models(counts * uncertainty) * self.chain.models(cuts.array, models)
+        if self.multiclass:
+            rows, owners = self.chain.tests(cuts.array), models.index
+            means = discriminative_means(means, uncertainty[size], rows, owners, self.multiclass)
+        linear = means / of_models(variances)
+        quadratic = of_models((1 / (1 + between) - 1 / variances) / 2)
+        constant = np.log((1 + between) / variances).sum(axis=1)[size] - np.vecdot(means, linear)
+        return np.hstack([linear, quadratic, constant[:, None] / 2], dtype=np.float32)
 
     def test_rows(self, tests: Vectors) -> Array:
         rows = self.chain.tests(tests.array)
@@ -128,7 +136,7 @@ def covariances(settings: PldaSettings, vectors: Vectors) -> tuple[Array, Array,
     if share is None:
         share = SESSION_SHARE * (1 if settings.speakers == "clusters" else _one_session(vectors))
     if shrinkage is None:
-        shrinkage = 2 * len(between) / (2 * len(between) + speakers)
+        shrinkage = prior_share(PRIOR_SPEAKERS * len(between), speakers)
     log.info("%d speakers: between shrinkage %.2f, session share %.2f", speakers, shrinkage, share)
     within += share * between
     if settings.session_weight:

@@ -12,6 +12,7 @@ from sre.core.vectors import Vectors
 
 MAX_DIMENSION = 4096
 ROWS_PER_TASK = 4096
+PRIOR_CUTS = 3  # for each dimension: what the identity is worth to a within-speaker matrix
 RANK_TOLERANCE = 1e-10  # of the largest variance; float32 rounding leaves about 1e-14
 
 
@@ -38,6 +39,10 @@ def covariance(rows: Array) -> Array:
 def shrink(matrix: Array, share: float) -> Array:
     """Moves a covariance toward the multiple of the identity that has the same trace."""
     return (1 - share) * matrix + share * np.trace(matrix) / len(matrix) * np.eye(len(matrix))
+
+
+def prior_share(prior: float, observed: float) -> float:
+    return prior / (prior + observed)
 
 
 def train_whitening(rows: Array, *, rescale: bool = True) -> Affine:
@@ -102,7 +107,7 @@ def within_speakers(vectors: Vectors, *, shrinkage: float | None = None) -> Arra
             "are needed"
         )
     if shrinkage is None:
-        shrinkage = len(within) / (len(within) + freedom)
+        shrinkage = prior_share(PRIOR_CUTS * len(within), freedom)
     return shrink(within, shrinkage)
 
 
@@ -125,4 +130,4 @@ def between_sessions(vectors: Vectors) -> Array:
         )
     means = sessions.means(vectors.array)
     matrix = scatter(means - owners.means(means)[owners.index]) / freedom
-    return shrink(matrix, len(matrix) / (len(matrix) + freedom))
+    return shrink(matrix, prior_share(len(matrix), freedom))

@@ -16,9 +16,10 @@ Places = Array | slice
 Comparison = Callable[[Places, Places], Array]  # some models and tests to their matrix of scores
 
 TILE = (512, 2048)  # models and tests compared at once
-DENSE_ENOUGH = 4  # a list that holds this fraction of all pairs is looked up in the whole matrix
-SPARSE_MODELS = 32
-SPARSE_TRIALS = 16384
+WHOLE_MATRIX = 3  # pairs for each listed trial, up to which all are scored at once
+WHOLE_STRIPS = 40  # and up to which scoring them all still beats picking out rows
+STRIP_CELLS = 1 << 22
+SCATTERED_MODELS, SCATTERED_TRIALS = 32, 16384
 LOOKUPS = 1 << 16
 
 
@@ -79,8 +80,10 @@ def score_trials(compare: Comparison, trials: Trials) -> Array:
     shape = len(trials.models), len(trials.tests)
     if trials.pairs is None:
         return score_matrix(compare, *shape).reshape(-1)
-    if shape[0] * shape[1] <= DENSE_ENOUGH * len(trials):
+    if shape[0] * shape[1] <= WHOLE_MATRIX * len(trials):
         return _look_up(score_matrix(compare, *shape), *trials.pairs)
+    if shape[0] * shape[1] <= WHOLE_STRIPS * len(trials):
+        return _score_strips(compare, trials)
     return _score_scattered(compare, *trials.pairs)
 
 
@@ -104,22 +107,42 @@ def _look_up(matrix: Array, models: Array, tests: Array) -> Array:
     return scores
 
 
+def _score_strips(compare: Comparison, trials: Trials) -> Array:
+    """Compares some models at a time with every test, and keeps the scores that are wanted."""
+    models, tests = trials.indices()
+    scores = np.empty(len(trials), np.float32)
+    height = int(np.clip(STRIP_CELLS // len(trials.tests), 1, TILE[0]))
+
+    def fill(chosen: Array) -> None:
+        first = models[chosen[0]] // height * height
+        strip = slice(first, first + height)
+        matrix = np.hstack([compare(strip, at) for at in blocks(len(trials.tests), TILE[1])])
+        scores[chosen] = matrix[models[chosen] - first, tests[chosen]]
+
+    parallel_each(fill, _batches(models, height, len(trials)))
+    return scores
+
+
 def _score_scattered(compare: Comparison, models: Array, tests: Array) -> Array:
     """Compares a few models at a time with just the tests that they meet."""
     scores = np.empty(len(models), np.float32)
-    batches = models // SPARSE_MODELS
-    narrowest = np.min_scalar_type(batches.max(initial=0))  # NumPy sorts 16 bits by radix
-    order = np.argsort(batches.astype(narrowest), kind="stable")
-    edges = np.union1d(np.cumsum(np.bincount(batches)), np.arange(0, len(order), SPARSE_TRIALS))
 
-    def fill(span: tuple[int, int]) -> None:
-        chosen = order[slice(*span)]
+    def fill(chosen: Array) -> None:
         some_models, rows = np.unique(models[chosen], return_inverse=True)
         some_tests, columns = np.unique(tests[chosen], return_inverse=True)
         scores[chosen] = compare(some_models, some_tests)[rows, columns]
 
-    parallel_each(fill, list(pairwise(edges)))
+    parallel_each(fill, _batches(models, SCATTERED_MODELS, SCATTERED_TRIALS))
     return scores
+
+
+def _batches(models: Array, height: int, most: int) -> list[Array]:
+    """The numbers of the trials of each `height` models, at most `most` to a batch."""
+    strips = models // height
+    narrowest = np.min_scalar_type(strips.max(initial=0))  # NumPy sorts 16 bits by radix
+    ends = np.cumsum(np.bincount(strips))
+    order = np.argsort(strips.astype(narrowest), kind="stable")
+    return [order[a:b] for a, b in pairwise(np.union1d(ends, np.arange(0, len(order), most)))]
 
 
 def _require_known(names: Sequence[str], known: Collection[str], kind: str, data: str) -> None:

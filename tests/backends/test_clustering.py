@@ -26,7 +26,7 @@ def test_copies_stay_with_their_original():
     vectors = sample(50, 2, dimension=40)
     sources = (np.arange(100) % 50).astype(str)
     vectors = replace(vectors, labels={"source": sources})
-    found = find_speakers(vectors.with_array(vectors.array - vectors.array.mean(axis=0)), 2)
+    found = find_speakers(vectors.with_array(vectors.array - vectors.array.mean(axis=0)))
     np.testing.assert_array_equal(*found.label("speaker").reshape(2, 50))
 
 

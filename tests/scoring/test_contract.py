@@ -66,7 +66,7 @@ def test_it_tells_speakers_apart(scorer, dense):
     assert metrics(scorer, ENROLL, TEST).eer < 0.15
 
 
-@pytest.mark.parametrize("count", [20, 400])
+@pytest.mark.parametrize("count", [8, 40, 400])
 def test_a_list_equals_all_pairs(scorer, dense, count):
     trials = all_pairs(ENROLL, TEST)
     chosen = np.random.default_rng(0).integers(len(trials), size=count)

@@ -34,7 +34,7 @@ def test_a_model_is_a_speaker_or_a_cut():
 
 
 def test_a_scattered_list_takes_linear_memory(monkeypatch):
-    monkeypatch.setattr(driver, "SPARSE_TRIALS", 50)
+    monkeypatch.setattr(driver, "SCATTERED_TRIALS", 50)
     random, size = np.random.default_rng(0), 50_000
     left, right = random.normal(size=(2, size, 3)).astype(np.float32)
     models, tests = random.integers(size, size=(2, 3000), dtype=np.int32)
@@ -46,6 +46,17 @@ def test_a_scattered_list_takes_linear_memory(monkeypatch):
     tracemalloc.stop()
     np.testing.assert_allclose(scores, np.sum(left[models] * right[tests], axis=1), atol=1e-5)
     assert peak < 100e6  # the matrix would take 10 GB
+
+
+@pytest.mark.parametrize("count", [30, 300, 3000])
+def test_lists_of_any_density_pick_the_right_scores(count, monkeypatch):
+    monkeypatch.setattr(driver, "TILE", (8, 16))
+    random = np.random.default_rng(0)
+    table = random.normal(size=(70, 50)).astype(np.float32)
+    pairs = random.integers(20, 70, size=count), random.integers(50, size=count)
+    trials = Trials([""] * 70, [""] * 50, pairs)
+    scores = driver.score_trials(lambda models, tests: table[models][:, tests], trials)
+    np.testing.assert_array_equal(scores, table[pairs])
 
 
 def test_no_trials_give_no_scores():
