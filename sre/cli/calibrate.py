@@ -37,7 +37,7 @@ def _command(summary: str, *, several: bool) -> Callable[..., None]:
             Literal["logistic", "mlp"] | None, Option(help="Default: logistic.")
         ] = None,
         prior: Annotated[
-            float | None, Option(help="The target prior to fit for. Default: 0.5.")
+            float | None, Option(help="The target prior to fit for. Default: 0.1.")
         ] = None,
         format: Annotated[
             str, Option(metavar="NAME", help="Of the new scores: kaldi, sre12, sre24 and so on.")

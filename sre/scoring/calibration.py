@@ -27,14 +27,23 @@ ENOUGH_SPEECH = 2.0  # seconds
 HIDDEN_SIDES = (0.84, 0.04, 0.04, 0.08)  # shares of neither, the model, the test and both
 UNFUSED = Fusion(np.ones(1, np.float32), 0.0)
 
+Method = Literal["logistic", "mlp"]
+
 
 class CalibrationSettings(Settings, frozen=True, kw_only=True):
-    method: Literal["logistic", "mlp", "none"] = "logistic"
+    method: Literal["logistic", "mlp", "none"] | tuple[Method, ...] = "logistic"  # or one a part
     measures: tuple[str, ...] = ("duration", "snr", "reverberation", "cuts")
     estimated: tuple[str, ...] = ("gender", "language")  # measures told from the vector, not read
-    prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
+    prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1  # of targets, in the fit
     penalty: Annotated[float, msgspec.Meta(ge=0)] = 1e-3  # on the weights of the measures
-    folds: Annotated[int, msgspec.Meta(ge=2)] = 4
+    folds: Annotated[int, msgspec.Meta(ge=2)] = 5
+
+    def methods(self, parts: int) -> Sequence[str]:
+        if isinstance(self.method, str):
+            return [self.method] * parts
+        if len(self.method) != parts:
+            raise SreError(f"calibration.method needs one name, or one for each of {parts} parts")
+        return self.method
 
 
 class Curve(Model):
@@ -115,7 +124,10 @@ def fit_calibrator(
     measures = train_measures(settings.measures, settings.estimated, sides, labelled)
     conditions, targets = _training_conditions(measures, sides, _pairs(key, kept)), targets[kept]
 
-    curves = [_fit_curve(settings, scores[kept], conditions, targets) for scores in part_scores]
+    curves = [
+        _fit_curve(settings, method, scores[kept], conditions, targets)
+        for method, scores in zip(settings.methods(len(part_scores)), part_scores, strict=True)
+    ]
     fusion = UNFUSED
     if len(curves) > 1:
         parts = zip(curves, part_scores, strict=True)
@@ -158,12 +170,12 @@ def _training_conditions(
 
 
 def _fit_curve(
-    settings: CalibrationSettings, scores: Array, conditions: Array, targets: Array
+    settings: CalibrationSettings, method: str, scores: Array, conditions: Array, targets: Array
 ) -> Curve:
     classes = scores[targets].astype(float), scores[~targets].astype(float)
     centre = float(np.mean([values.mean() for values in classes]))
     spread = float(np.mean([np.mean((values - centre) ** 2) for values in classes]) ** 0.5) or 1.0
-    fit = fit_mlp if settings.method == "mlp" else fit_logistic
+    fit = fit_mlp if method == "mlp" else fit_logistic
     standard = _standardise(scores, centre, spread)
     shape = fit(standard, conditions, targets, prior=settings.prior, penalty=settings.penalty)
     return Curve(centre, spread, shape)

@@ -5,7 +5,8 @@ scored by back-ends trained on everyone else, and the calibration is fitted on t
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,6 +54,7 @@ def train_calibrator(
     """
     if settings.method == "none":
         return None
+    settings.methods(len(trainers))  # a wrong count fails before the long work
     try:
         held = score_held_out(part_vectors, trainers, development, folds=settings.folds)
     except SreError as error:
@@ -94,11 +96,24 @@ def score_held_out(
         others = ~np.isin(training_family, [speaker.family for speaker in fold])
         drawn = list(draw_rounds(fold, int(np.clip(MODELS // (8 * count), 1, 4)), rng))
         for part, train in enumerate(trainers):
-            scorer = train(part_vectors[part].take(others))
+            with _quietly():
+                scorer = train(part_vectors[part].take(others))
             part_scores[part] += [scorer.score(*_as_trials([one], pool[part])) for one in drawn]
         rounds += drawn
     enroll, test, key = _as_trials(rounds, pool[0])
     return HeldOutScores([np.concatenate(scores) for scores in part_scores], key, enroll, test)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Each fold would repeat what training on all the speakers has logged."""
+    package = logging.getLogger("sre")
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
 
 
 def _as_trials(rounds: Sequence[Round], vectors: Vectors) -> tuple[Vectors, Vectors, Trials]:

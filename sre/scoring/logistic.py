@@ -4,7 +4,7 @@ Scores are (trials,) and standardised, and conditions are (columns, trials). Eve
 the score, whatever the conditions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -121,19 +121,21 @@ def _minimise(
     targets: Array,
     prior: float,
     penalties: Array,
-    least: Sequence[float] | Array,
+    least: Array,
 ) -> Array:
     """The loss is 1 for ratios of 0 at any prior, and `penalties` weigh the squared parameters."""
     from scipy.optimize import Bounds, minimize
 
-    counts = np.where(targets, targets.sum(), (~targets).sum())
+    # Laplace's rule of succession: of a class with n trials, 1/(n + 2) is taken to score like the
+    # other class. The ratios then stay near ln n when the scores separate the two.
+    def density(members: Array) -> Array:
+        doubt = 1 / (members.sum() + 2)
+        return np.where(members, (1 - doubt) / members.sum(), doubt / (~members).sum())
+
+    as_target, as_nontarget = prior * density(targets), (1 - prior) * density(~targets)
     entropy = -prior * np.log(prior) - (1 - prior) * np.log1p(-prior)
-    shares = np.where(targets, prior, 1 - prior)
-    weights = (shares / counts / entropy).astype(np.float32)
-    # Laplace's rule of succession: of n trials, 1/(n + 2) are taken to be of the other class.
-    # The ratios then stay finite when the scores separate the classes.
-    doubt = np.minimum(1, (1 - shares) / shares) / (counts + 2)
-    truth = np.where(targets, 1 - doubt, doubt).astype(np.float32)
+    weights = ((as_target + as_nontarget) / entropy).astype(np.float32)
+    truth = (as_target / (as_target + as_nontarget)).astype(np.float32)
     prior_odds = float(np.log(prior / (1 - prior)))
 
     def objective(parameters: Array) -> tuple[float, Array]:

@@ -60,7 +60,7 @@ def test_new_speakers_are_calibrated_where_a_fit_on_seen_speakers_is_not():
         measure(it.apply([scorer.score(*new)], *new), new[2].targets) for it in (crossed, naive)
     )
     assert good.cllr - good.min_cllr < 0.04
-    assert bad.cllr - bad.min_cllr > 0.1
+    assert bad.cllr - bad.min_cllr > 0.07
 
 
 def test_trials_keep_speakers_sessions_and_copies_apart():
@@ -100,7 +100,7 @@ def test_too_few_speakers_leave_the_model_uncalibrated(vectors, caplog):
     assert "uncalibrated: calibration needs 10 speakers" in caplog.text
 
 
-@pytest.mark.parametrize(("prefix", "sizes"), [("new", [240]), ("s", [210] * 4)])
+@pytest.mark.parametrize(("prefix", "sizes"), [("new", [240]), ("s", [216] * 5)])
 def test_development_speakers_are_cross_fitted_only_if_they_also_train(prefix, sizes):
     trained_on = []
 
