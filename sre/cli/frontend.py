@@ -1,6 +1,7 @@
 """Commands that run the front end alone."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from sre.cli.options import AllowPipes, Config, Data, Jobs, OnBad, Overrides
 from sre.core.errors import SreError
 
 if TYPE_CHECKING:
+    from sre.core.segment import Segment
     from sre.frontend.frontend import Frontend
 
 log = logging.getLogger(__name__)
@@ -38,15 +40,12 @@ def features(
 ) -> None:
     """Write the normalised speech frames of DATA as a Kaldi archive."""
     from sre.core.parallel import workers
-    from sre.io.data import read_segments
     from sre.io.kaldi_archive import write_archive
-    from sre.io.speech_labels import attach_speech_labels
     from sre.pipeline.features import each_usable, segment_features
     from sre.pipeline.system import settle
 
     frontend = _frontend(model, part, config, overrides or [])
-    cuts = read_segments(data, allow_pipes=allow_pipes)
-    segments = attach_speech_labels(list({cut.id: cut for cut in cuts}.values()), labels)
+    segments = _segments(data, labels, allow_pipes)
     faults: list[str] = []
     with workers(jobs):
         made = each_usable(lambda s: segment_features([frontend], s), segments, "Features", faults)
@@ -81,16 +80,16 @@ def sad(
 ) -> None:
     """Find the speech in DATA."""
     from sre.core.parallel import workers
-    from sre.io.data import read_segments
     from sre.io.rttm import write_rttm
-    from sre.io.speech_labels import LABEL, attach_speech_labels, write_speech_labels
+    from sre.io.speech_labels import LABEL, write_speech_labels
     from sre.pipeline.features import each_usable, segment_speech
     from sre.pipeline.system import settle
 
     chosen = [f"frontend.sad.method={method}"] if method else []
     frontend = _frontend(model, part, config, [*(overrides or []), *chosen])
-    cuts = read_segments(data, allow_pipes=allow_pipes)
-    segments = attach_speech_labels(list({cut.id: cut for cut in cuts}.values()), labels)
+    segments = _segments(data, labels, allow_pipes)
+    if method and not labels:  # a detector that is named outranks the directory's utt2speech
+        segments = [replace(it, labels={**it.labels, LABEL: ""}) for it in segments]
     if plot:
         from sre.pipeline.sad_plots import check_plots, write_plots
 
@@ -125,22 +124,29 @@ def train_sad(
     from sre.core.parallel import workers
     from sre.io.data import read_segments
     from sre.io.model_file import save_model
-    from sre.io.speech_labels import attach_speech_labels
     from sre.pipeline import sad_training
 
-    segments = attach_speech_labels(read_segments(data, allow_pipes=allow_pipes), labels)
+    segments = _segments(data, labels, allow_pipes)
     recordings = read_segments(noise, allow_pipes=allow_pipes) if noise else []
     with workers(jobs):
         save_model(out, sad_training.train_sad(segments, recordings, mixtures=mixtures))
     log.info("wrote %s: use it with --set frontend.sad.model=%s", out, out)
 
 
+def _segments(data: str, labels: Path | None, allow_pipes: bool) -> list["Segment"]:
+    """Each cut once, though it may enrol several models."""
+    from sre.io.data import read_segments
+    from sre.io.speech_labels import attach_speech_labels
+
+    cuts = {cut.id: cut for cut in read_segments(data, allow_pipes=allow_pipes)}
+    return attach_speech_labels(list(cuts.values()), labels)
+
+
 def _frontend(
     model: Path | None, part: str | None, config: Path | None, overrides: list[str]
 ) -> "Frontend":
     """That of the model, if there is one, with the settings laid over it."""
-    from msgspec.structs import replace
-
+    from sre.frontend.frontend import Frontend
     from sre.frontend.settings import FrontendSettings, SadSettings
     from sre.io.model_file import read_header
     from sre.pipeline.features import build_frontend
@@ -163,5 +169,5 @@ def _frontend(
         raise SreError(f"there is no part {name!r}: choose from {', '.join(parts)}")
     settings, old = parts[name].frontend, saved.get(name)
     if old and old.sad_model and old.settings.sad.model == settings.sad.model:
-        return replace(old, settings=settings)
+        return Frontend(settings, old.sad_model)
     return build_frontend(settings)

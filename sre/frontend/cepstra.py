@@ -13,7 +13,8 @@ from sre.core.model import Array
 def mel_bank(filters: int, size: int, rate: int, low_hz: float, high_hz: float) -> Array:
     """(filters, size/2 + 1) triangles of height 1, evenly spaced and straight on the mel scale."""
     bins = np.log1p(np.fft.rfftfreq(size, 1 / rate) / 700)
-    edges, step = np.linspace(*np.log1p([low_hz / 700, high_hz / 700]), filters + 2, retstep=True)
+    low, high = np.log1p([low_hz / 700, high_hz / 700])
+    edges, step = np.linspace(low, high, filters + 2, retstep=True)
     bank = 1 - np.abs(bins - edges[1:-1, None]) / step
     bank = np.where(bank > 1e-9, bank, 0).astype(np.float32)
     if not bank.any(axis=1).all():

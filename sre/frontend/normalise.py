@@ -14,7 +14,7 @@ VARIANCE_FLOOR = 1e-10
 
 def standardise(features: Array, *, variance: bool = True, window: int = 0) -> Array:
     """Remove each column's mean and, with `variance`, divide by its deviation."""
-    features = np.require(features, np.float32, "CW")
+    features = np.require(features, np.float32, ["C", "W"])
     out, columns = np.empty_like(features), features.shape[1]
     scratch = np.zeros((2, columns)), np.ones((2, columns), np.float32)
     _standardise(features, _length(window, features), variance, out, *scratch)

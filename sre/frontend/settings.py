@@ -100,6 +100,8 @@ class FrontendSettings(Settings, frozen=True, kw_only=True):
             raise ValueError(f"{self.cepstrum_count} cepstra need a longer window")
         if 0 < self.sliding_frames < 10:
             raise ValueError("normalise_window counts frames: give 10 or more, or 0 for all")
+        if self.normalise == "c0" and self.energy == "none":
+            raise ValueError('with energy = "none" there is no C0 to normalise')
         if "kaldi" in self.sad.detectors and self.level != "16-bit":
             raise ValueError('the kaldi speech detector needs level = "16-bit"')
 

@@ -4,6 +4,7 @@ A library FFT takes one short frame at a time. Here each butterfly is applied to
 that lie side by side, which fills the vector registers, and no spectrum ever leaves the cache.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -50,7 +51,7 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
 
     `bank` is (filters, size/2 + 1) float32, for an FFT size that is a power of two.
     """
-    samples = np.require(samples, np.float32, "CW")
+    samples = np.require(samples, np.float32, ["C", "W"])
     count = framing.count(len(samples))
     bands, energy = np.empty((len(bank), count), np.float32), np.empty(count, np.float32)
     _filtered_power(
@@ -73,14 +74,14 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
 
 @cache
 def _window(name: Window, width: int) -> Array:
-    shapes = {
+    shapes: dict[str, Callable[[int], Array]] = {
         "hamming": np.hamming,
         "hann": np.hanning,
         "povey": lambda width: np.hanning(width) ** 0.85,
         "blackman": np.blackman,
         "rectangular": np.ones,
     }
-    return shapes[name](width).astype(np.float32)  # type: ignore[operator]
+    return shapes[name](width).astype(np.float32)
 
 
 @cache
@@ -111,7 +112,7 @@ def _filtered_power(
     first_sample: int,
     hop: int,
     remove_dc: bool,
-    emphasis: float,
+    emphasis: np.float32,
     window: Array,
     rows: Array,
     butterflies: Array,

@@ -17,7 +17,7 @@ def add_deltas(
 
     `keep` marks the frames to return. Their slopes still see the frames that are left out.
     """
-    features = np.require(features, np.float32, "CW")
+    features = np.require(features, np.float32, ["C", "W"])
     frames = np.arange(len(features)) if keep is None else np.flatnonzero(keep)
     out = np.empty((len(frames), features.shape[1] * (order + 1)), np.float32)
     taps = _delta_taps(order, window)
@@ -82,7 +82,7 @@ def _filter_frames(features: Array, taps: Array, frames: Array, out: Array, sums
 
 
 @kernel
-def _integrate(values: Array, pole: float) -> None:
+def _integrate(values: Array, pole: np.float32) -> None:
     for t in range(1, len(values)):
         for column in range(values.shape[1]):
             values[t, column] += pole * values[t - 1, column]

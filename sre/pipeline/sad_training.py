@@ -46,7 +46,8 @@ def train_sad(
     the cut has a `speech` label. Made-up noises and music join the recordings in `noise`."""
     mixtures = mixtures or min(8 * len(segments), 6000)
     chosen = np.random.default_rng(0).permutation(len(segments))[: mixtures // 2 + 1]
-    usable = each_usable(_labelled, [segments[at] for at in chosen], "Labelling", faults := [])
+    faults: list[str] = []
+    usable = each_usable(_labelled, [segments[at] for at in chosen], "Labelling", faults)
     speech = [cut for _, cut in usable]
     for fault in faults:
         log.warning("skipped %s", fault)
@@ -124,7 +125,7 @@ def _noise(
         crowd = [talkers[at].samples for at in rng.integers(len(talkers), size=rng.integers(5, 25))]
         return noises.babble([voice / voice.std() for voice in crowd], length, rng)
     if kind < 0.75 and recordings:
-        return noises.excerpt(recordings[rng.integers(len(recordings))], length, rng)
+        return noises.excerpt(recordings[int(rng.integers(len(recordings)))], length, rng)
     return noises.synthetic_noise(rng.choice(get_args(NoiseKind)), length, RATE, rng)
 
 

@@ -86,6 +86,8 @@ def test_own_labels_by_option_or_in_the_data_directory(cli, cut, tmp_path):
     cli("features", tmp_path, "--out", tmp_path / "b.ark")
     assert len(dict(read_archive(tmp_path / "a.ark"))["cut"]) == 100
     assert (tmp_path / "a.ark").read_bytes() == (tmp_path / "b.ark").read_bytes()
+    cli("sad", tmp_path, "--out", tmp_path / "found.rttm", "--method", "energy")
+    assert extent(tmp_path / "found.rttm") == pytest.approx((2, 5), abs=0.5)
 
 
 def test_a_trained_detector_finds_speech(cli, voices, cut, tmp_path):

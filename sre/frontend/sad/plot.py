@@ -24,8 +24,9 @@ def plot_speech(recording: Recording, spans: Array, *, title: str, start: float 
     figure = Figure(figsize=(12, 4), layout="constrained")
     axes = figure.subplots()
     extent = (start, start + length / rate, 0, rate / 2)
-    shading = {"cmap": "gray_r", "vmin": top - RANGE_DB, "vmax": top}
-    axes.imshow(decibels, origin="lower", aspect="auto", extent=extent, **shading)
+    axes.imshow(decibels, origin="lower", aspect="auto", extent=extent).set(
+        cmap="gray_r", clim=(top - RANGE_DB, top)
+    )
     bars = [(start + first, last - first) for first, last in spans]
     axes.broken_barh(bars, (0, rate / 2), color="tab:green", alpha=0.18, linewidth=0)
     axes.broken_barh(bars, (0.48 * rate, 0.02 * rate), color="tab:green", linewidth=0)

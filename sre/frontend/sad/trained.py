@@ -87,7 +87,7 @@ def fit_sad(rows: Array, speech: Array, *, epochs: int = 12) -> SadModel:
     projection = (vectors / np.sqrt(values.clip(1e-6)))[:, :GMM_FEATURES].astype(np.float32)
     features = np.vstack([_near(piece) @ projection for piece in np.array_split(rows, 16)])
     components = min(GMM_COMPONENTS, min(speech.sum(), (~speech).sum()) // 200 + 1)
-    mixtures = [fit_gmm(features[side], components) for side in (speech, ~speech)]
+    voice, other = (fit_gmm(features[side], components) for side in (speech, ~speech))
 
     network = MLPClassifier(HIDDEN, alpha=0.01, batch_size=min(512, len(rows)), random_state=0)
     network.set_params(max_iter=epochs, learning_rate_init=0.002, warm_start=True)
@@ -95,7 +95,7 @@ def fit_sad(rows: Array, speech: Array, *, epochs: int = 12) -> SadModel:
         network.fit(rows.reshape(len(rows), -1), speech)
         network.set_params(max_iter=epochs // 4 + 1, learning_rate_init=0.0002)
         network.fit(rows.reshape(len(rows), -1), speech)
-    return SadModel(projection, *mixtures, tuple(network.coefs_), tuple(network.intercepts_))
+    return SadModel(projection, voice, other, tuple(network.coefs_), tuple(network.intercepts_))
 
 
 def _near(rows: Array) -> Array:
