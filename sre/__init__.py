@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sre.io.trials import read_trials as read_trials
     from sre.io.vectors import read_vectors as read_vectors
     from sre.io.vectors import write_vectors as write_vectors
+    from sre.pipeline.experiment import run_experiment as run_experiment
     from sre.pipeline.kaldi_import import import_kaldi as import_kaldi
     from sre.pipeline.speakers import enroll as enroll
     from sre.pipeline.system import System as System
@@ -36,12 +37,14 @@ _MODULES = {
     "io.scores": ("read_scores", "write_scores"),
     "io.trials": ("read_trials",),
     "io.vectors": ("read_vectors", "write_vectors"),
+    "pipeline.experiment": ("run_experiment",),
     "pipeline.kaldi_import": ("import_kaldi",),
     "pipeline.speakers": ("enroll",),
     "pipeline.system": ("System", "load"),
     "pipeline.training": ("train",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -51,4 +54,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return __all__

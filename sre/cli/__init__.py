@@ -1,13 +1,12 @@
 """The command line: parse, call, print. Commands import their work lazily, to start quickly."""
 
-import os
-import signal
 import sys
 from importlib import import_module
 
 import typer
 
 from sre.cli.console import show_log_and_progress
+from sre.cli.interrupts import stopping_promptly
 from sre.core.errors import SreError
 
 # Each command is a function in a module of this package.
@@ -48,10 +47,7 @@ def build_app() -> typer.Typer:
     app.callback()(lambda: None)
     for name, place in COMMANDS.items():
         module, function = place.split(":")
-        try:
-            app.command(name)(getattr(import_module(f"sre.cli.{module}"), function))
-        except (ImportError, AttributeError):
-            continue
+        app.command(name)(getattr(import_module(f"sre.cli.{module}"), function))
     return app
 
 
@@ -63,14 +59,15 @@ def run(arguments: list[str] | None = None) -> int:
     except (SreError, OSError) as error:
         print(f"sre: {error}", file=sys.stderr)
         return 2
+    except MemoryError as error:
+        print(f"sre: out of memory ({error}): lower --jobs or the sizes", file=sys.stderr)
+        return 2
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    status = run()
-    if status == 130:
-        os._exit(status)  # after Ctrl-C, do not wait for the threads that are still computing
+    with stopping_promptly():
+        status = run()
     sys.exit(status)

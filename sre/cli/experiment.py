@@ -1,13 +1,13 @@
 """`sre run` and `sre demo`."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
 
 from sre.cli.evaluate import print_metrics
 from sre.cli.options import AllowPipes, Backend, Config, Data, Jobs, Overrides, Scheduler, Work
+from sre.io.atomic import scratch_folder
 
 Out = Annotated[Path, Option("--out", help="A folder for the model, trials, scores and report.")]
 
@@ -43,9 +43,10 @@ def run(
 
 def demo(out: Out = Path("demo"), jobs: Jobs = None) -> None:
     """See the whole path at work, on synthetic voices."""
+    from sre.core.parallel import workers
     from sre.pipeline.voices import write_voices
 
     print("The demo synthesises its voices: its figures say nothing about real speech.", flush=True)
-    with TemporaryDirectory(prefix="sre-") as folder:
+    with scratch_folder() as folder, workers(jobs):
         write_voices(folder, speakers=50, sessions=3, cuts=2, seconds=3)
-        run(folder, out, jobs=jobs)
+        run(str(folder), out, jobs=jobs)

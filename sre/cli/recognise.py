@@ -1,7 +1,6 @@
 """`sre verify`, `sre identify` and `sre enroll`."""
 
 import json
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -103,18 +102,19 @@ def enroll(
 ) -> None:
     """Save, add to or remove enrolled speakers, and list them."""
     import sre
+    from sre.pipeline.speakers import cuts_by_speaker
 
     speakers = sre.enroll(
         out,
         data,
-        system=sre.load(model),
+        system=model,
         speaker=speaker,
         remove=remove or (),
         on_bad=on_bad,
         jobs=jobs,
         allow_pipes=allow_pipes,
     )
-    for name, cuts in sorted(Counter(speakers.label("speaker").tolist()).items()):
+    for name, cuts in cuts_by_speaker(speakers).items():
         print(f"{name}\t{cuts} cut{'s' * (cuts > 1)}")
 
 

@@ -27,10 +27,10 @@ def extract(
 ) -> None:
     """Write an i-vector for each cut."""
     import sre
+    from sre.io.vectors import check_vector_path
 
-    if out.suffix.lower() not in (".ark", ".scp", ".npz", ".csv"):
-        raise SreError(f"{out}: name the output .ark, .npz or .csv")
-    require_writable(out)
+    check_vector_path(out)
+    require_writable(out, data, model)
     keeping_the_rest(
         lambda: sre.load(model).extract(
             data, part=part, on_bad=on_bad, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
@@ -62,7 +62,7 @@ def score(
 
     if score_format not in FORMATS:
         raise SreError(f"there is no format {score_format!r}: choose from {', '.join(FORMATS)}")
-    require_writable(out)
+    require_writable(out, enroll, test, trials, model)
     keeping_the_rest(
         lambda: sre.load(model).score(
             enroll,
@@ -82,6 +82,6 @@ def keeping_the_rest(job: Callable[[], T], deliver: Callable[[T], None]) -> None
     try:
         deliver(job())
     except BadCuts as error:
-        if len(error.result):
+        if not error.nothing_left:
             deliver(error.result)
         raise

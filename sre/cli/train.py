@@ -1,5 +1,6 @@
 """`sre train` and `sre adapt`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -48,10 +49,10 @@ def train(
     own: dict[str, list[str]] = {}
     for entry in stage_data or []:
         stage, sign, source = entry.partition("=")
-        if not sign:
+        if not sign or not source:
             raise SreError(f"--data takes STAGE=DIR, with {STAGES}, not {entry!r}")
-        own.setdefault(stage, []).append(source)
-    require_writable(out)
+        own.setdefault(stage, []).append(os.path.expanduser(source))
+    require_writable(out, data, config)
     sre.train(
         data,
         config=config,
@@ -79,7 +80,7 @@ def adapt(
     """Refit a model's back-end and calibration to your audio."""
     import sre
 
-    require_writable(out)
+    require_writable(out, data)
     sre.load(model).adapt(
         data, settings=overrides, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
     ).save(out)

@@ -1,6 +1,6 @@
 """Errors that a user can put right. The command line prints them as one line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any
 
 
@@ -19,12 +19,16 @@ class BadCuts(SreError):
         super().__init__(faults, result)
         self.faults, self.result = faults, result
 
+    @property
+    def nothing_left(self) -> bool:
+        return isinstance(self.result, Sized) and not len(self.result)
+
     def __str__(self) -> str:
         count = f"{len(self.faults)} cut{'s' * (len(self.faults) > 1)}"
-        return (
-            f"the rest is done, but {count} could not be used ({examples(self.faults, 10)}): "
-            "mend them, or pass --on-bad skip"
-        )
+        problem = f"{count} could not be used ({examples(self.faults, 10)})"
+        if self.nothing_left:
+            return f"there is no result, since {problem}"
+        return f"the rest is done, but {problem}: mend them, or pass --on-bad skip"
 
 
 def examples(names: Iterable[object], most: int = 3) -> str:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
+from threading import Lock
 from typing import Any, TypeVar
 
 from sre.core.errors import SreError
@@ -31,6 +32,8 @@ class Pool:
 
 _threads: ContextVar[Pool | None] = ContextVar("threads", default=None)
 cluster: ContextVar[Pool | None] = ContextVar("cluster", default=None)
+_limiting = Lock()
+_limits: list[Any] = []
 
 
 def available_cores() -> int:
@@ -47,6 +50,20 @@ def _blas() -> Any:
 
 
 @contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so it is lifted only when its last user leaves."""
+    with _limiting:
+        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limiting:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
+@contextmanager
 def workers(jobs: int | None = None) -> Iterator[None]:
     """Run the maps inside on `jobs` threads: by default the enclosing choice, or every core."""
     if jobs is None and _threads.get():
@@ -58,7 +75,7 @@ def workers(jobs: int | None = None) -> Iterator[None]:
     executor = ThreadPoolExecutor(width) if width > 1 else None
     token = _threads.set(Pool(executor, width))
     try:
-        with _blas().limit(limits=1):
+        with _one_blas_thread():
             yield
     finally:
         _threads.reset(token)
@@ -105,8 +122,8 @@ def blocks(total: int, size: int) -> list[slice]:
 
 def on_remote_worker(function: Callable[[T], R], item: T) -> R:
     """How a cluster's worker runs a task, to get the result that a thread here would."""
-    _blas().limit(limits=1)
-    return _serially(function, item)
+    with _one_blas_thread():
+        return _serially(function, item)
 
 
 def _serially(function: Callable[[T], R], item: T) -> R:

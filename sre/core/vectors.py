@@ -63,18 +63,19 @@ class Vectors:
 
     @staticmethod
     def concatenate(pieces: Sequence["Vectors"]) -> "Vectors":
-        first = pieces[0]
-        names = dict.fromkeys(name for piece in pieces for name in piece.labels)
+        """A label that a piece lacks is "" there, and a quality measure NaN."""
+
+        def measure(piece: Vectors, name: str) -> Array:
+            return piece.quality.get(name, np.full(len(piece), np.nan, np.float32))
+
+        labels = dict.fromkeys(name for piece in pieces for name in piece.labels)
+        measures = dict.fromkeys(name for piece in pieces for name in piece.quality)
         return Vectors(
             [name for piece in pieces for name in piece.ids],
             np.concatenate([piece.array for piece in pieces]),
-            {name: np.concatenate([piece.label(name) for piece in pieces]) for name in names},
-            {
-                name: np.concatenate([piece.quality[name] for piece in pieces])
-                for name in first.quality
-                if all(name in piece.quality for piece in pieces)
-            },
-            first.fingerprint,
+            {name: np.concatenate([piece.label(name) for piece in pieces]) for name in labels},
+            {name: np.concatenate([measure(piece, name) for piece in pieces]) for name in measures},
+            pieces[0].fingerprint,
         )
 
 

@@ -1,13 +1,22 @@
-"""Whole files or none."""
+"""Whole files or none, and no temporary file left behind."""
 
+import atexit
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import RLock
 
 from sre.core.errors import SreError
+
+_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
+
+_starting = RLock()  # held while a write makes its folder
+_scratch: set[Path] = set()
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -16,29 +25,68 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
     A folder that already holds files is never replaced. A device or a pipe is written directly.
     """
-    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
+    special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    if special or str(path).startswith(_STREAMS):
         yield Path(path)
         return
-    final = Path(path).resolve()
-    temporary = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{final.suffix}")
+    final = Path(os.path.realpath(path))
+    temporary = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{final.suffix[:16]}")
     try:
-        final.parent.mkdir(parents=True, exist_ok=True)
+        with _starting:
+            _unfinished.add(temporary)
+            final.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
+        if final.is_file():
+            with suppress(OSError):  # not every file system has modes
+                shutil.copymode(final, temporary)
         os.replace(temporary, final)
     except OSError as error:
-        raise SreError(f"cannot write {path}: {error.strerror or error}") from error
+        in_scratch = not _scratch.isdisjoint(final.parents)
+        remedy = ": put the work elsewhere with --work or TMPDIR" if in_scratch else ""
+        raise SreError(f"cannot write {path}: {error.strerror or error}{remedy}") from error
     finally:
-        if temporary.is_dir():
-            shutil.rmtree(temporary)
-        elif temporary.exists():
-            temporary.unlink()
+        _remove(temporary)
+        _unfinished.discard(temporary)
 
 
-def require_writable(path: str | Path) -> None:
-    """Fails before a long job, where writing the file would fail after it."""
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A temporary folder. It is removed again at exit, since an interrupted task may write on."""
+    folder = Path(tempfile.mkdtemp(prefix="sre-", dir=parent)).resolve()
+    _scratch.add(folder)
+    try:
+        yield folder
+    finally:
+        _remove(folder)
+
+
+@atexit.register
+def discard_unfinished() -> None:
+    """For a process that is ending: no other thread can start a write after this."""
+    _starting.acquire(timeout=0.5)
+    for path in [*_unfinished, *_scratch] * 2:  # twice, for a file that was just being opened
+        _remove(path)
+
+
+def require_writable(path: str | Path, *inputs: str | Path | None) -> None:
+    """Fails before a long job, where writing the file would fail after it or destroy an input."""
+    if os.path.isfile(path) and any(
+        it and os.path.isfile(it) and os.path.samefile(it, path) for it in inputs
+    ):
+        raise SreError(f"{path} is an input too, and would be lost: give the output another name")
     path = Path(path).absolute()
     if path.is_dir():
         raise SreError(f"cannot write {path}: it is a folder, so name a file")
-    folder = next(parent for parent in path.parents if parent.exists())
-    if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if (path.exists() and not path.is_file()) or str(path).startswith(_STREAMS):
+        return
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise SreError(f"cannot write {path}: {folder} is not a folder that can be written to")
+
+
+def _remove(path: Path) -> None:
+    if os.path.isdir(path):
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()

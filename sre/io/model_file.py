@@ -4,6 +4,7 @@ import hashlib
 import math
 import zipfile
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,13 +18,17 @@ M = TypeVar("M", bound=Model)
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
-_DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, OSError, RuntimeError)
+_FIRST_NAME = 30  # bytes into a zip
+_DAMAGE = (
+    *(zipfile.BadZipFile, msgspec.DecodeError, TokenError, SyntaxError, OverflowError),
+    *(KeyError, ValueError, TypeError, EOFError, OSError, RuntimeError),
+)
 
 
 class Header(msgspec.Struct):
     format_version: int
-    kind: str
-    model: msgspec.Raw
+    kind: str = ""  # a newer format need keep only its number
+    model: msgspec.Raw = msgspec.Raw(b"null")
 
 
 def save_model(path: str | Path, model: Model) -> None:
@@ -40,7 +45,7 @@ def save_model(path: str | Path, model: Model) -> None:
 def load_model(path: str | Path, kind: type[M]) -> M:
     header = read_header(path)
     if header.kind != kind.__name__:
-        raise SreError(f"{path} holds a {header.kind}, where a {kind.__name__} is needed")
+        raise SreError(f"{path} holds a {header.kind} and not a {kind.__name__}: name another file")
     try:
         with zipfile.ZipFile(path) as archive:
             return msgspec.json.decode(
@@ -67,13 +72,10 @@ def read_header(path: str | Path) -> Header:
 
 
 def is_model_file(path: str | Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return HEADER in archive.namelist()
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
+    """By the name of the zip's first member, so that a damaged model is still known as one."""
+    with open(path, "rb") as stream:
+        head = stream.read(_FIRST_NAME + len(HEADER))
+    return head.startswith(b"PK") and head[_FIRST_NAME:] == HEADER.encode()
 
 
 def digest(*values: object) -> str:
@@ -93,7 +95,7 @@ def _flatten(value: object) -> tuple[bytes, dict[str, Array]]:
         if isinstance(field, np.generic):
             return field.item()
         if isinstance(field, Path):
-            return str(field)
+            return _printable(field)
         if not isinstance(field, np.ndarray):
             raise TypeError(f"a model cannot hold a {type(field).__name__}")
         name = f"{len(arrays)}.npy"
@@ -101,6 +103,11 @@ def _flatten(value: object) -> tuple[bytes, dict[str, Array]]:
         return name
 
     return msgspec.json.encode(value, enc_hook=set_aside), arrays
+
+
+def _printable(path: Path) -> str:
+    """A file's name need not be UTF-8, which JSON must be."""
+    return str(path).encode(errors="backslashreplace").decode()
 
 
 def _stored(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
@@ -119,9 +126,13 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         if math.prod(shape) * dtype.itemsize != entry.file_size - member.tell():
             raise ValueError(f"{name} does not have the size that it claims")
-        member.seek(0)
+    with archive.open(entry) as member:  # afresh, since seeking can switch off the checksum
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _damaged(path: str | Path, cause: Exception) -> SreError:
+    if isinstance(cause, PermissionError):
+        return SreError(f"cannot read {path}: {cause.strerror}")
+    if "unknown field" in str(cause):
+        return SreError(f"{path} seems to come from a newer version ({cause}): upgrade sre")
     return SreError(f"{path} is damaged or is not an sre model ({cause}): copy or train it again")

@@ -1,19 +1,25 @@
 """Dask behind the parallel seam. Workers must see the audio and the work directory."""
 
 import logging
+import shutil
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta
 
-from sre.core.errors import SreError
+from sre import __version__
+from sre.core.errors import SreError, examples
 from sre.core.model import Settings
 from sre.core.parallel import Pool, cluster, on_remote_worker, workers
+from sre.io.atomic import scratch_folder
 
 log = logging.getLogger(__name__)
 
+CONNECT_SECONDS = 10
 QUEUES = {"slurm": "SLURMCluster", "sge": "SGECluster", "pbs": "PBSCluster"}
 
 
@@ -28,7 +34,8 @@ class ClusterSettings(Settings):
     account: str | None = None
     walltime: str = "04:00:00"
     interface: str | None = None
-    directives: tuple[str, ...] = field(default_factory=tuple)  # more options for the queue
+    directives: tuple[str, ...] = ()  # more options for the queue
+    prologue: tuple[str, ...] = ()  # shell lines to run before the worker, such as `module load`
 
 
 @contextmanager
@@ -39,43 +46,100 @@ def computing(
     with ExitStack() as stack:
         stack.enter_context(workers(jobs))
         if scheduler or queue:
-            stack.callback(cluster.reset, cluster.set(_connect(stack, scheduler, queue)))
+            try:
+                _connect(stack, scheduler, queue)
+            except ImportError as error:
+                raise SreError(f"{error}: install sre with its [cluster] extra") from error
+            except (OSError, ValueError, RuntimeError) as error:
+                name = scheduler or (queue and queue.kind)
+                raise SreError(f"cannot use the cluster {name}: {_one_line(error)}") from error
         yield
 
 
-def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | None) -> Pool:
-    try:
-        import dask_jobqueue
-        from distributed import Client
-    except ImportError as error:
-        raise SreError("a cluster needs Dask: install sre with its [cluster] extra") from error
+def job_options(queue: ClusterSettings) -> dict[str, Any]:
+    """What each job asks of the queue, as dask-jobqueue's arguments."""
+    options = {
+        "processes": 1,
+        "cores": queue.cores,
+        "memory": queue.memory,
+        "queue": queue.queue,
+        "project" if queue.kind == "sge" else "account": queue.account,
+        "walltime": queue.walltime,
+        "interface": queue.interface,
+        "job_name": "sre",
+        "job_extra_directives": list(queue.directives),
+        "job_script_prologue": list(queue.prologue),
+    }
+    return {name: value for name, value in options.items() if value}
 
+
+def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | None) -> None:
+    from distributed import Client
+
+    # Set at once, so that Ctrl-C knows that there may be jobs to cancel.
+    stack.callback(cluster.reset, cluster.set(Pool(None, 0)))
     target, promised = scheduler, 0
-    try:
-        if queue and not scheduler:
-            jobs = getattr(dask_jobqueue, QUEUES[queue.kind])(
-                processes=1,
-                cores=queue.cores,
-                memory=queue.memory,
-                queue=queue.queue,
-                account=queue.account,
-                walltime=queue.walltime,
-                interface=queue.interface,
-                job_extra_directives=list(queue.directives),
-                scheduler_options={"dashboard_address": None},
-                security=True,  # TLS with keys for this run: a scheduler runs what it is sent
-            )
-            target, promised = stack.enter_context(jobs), queue.machines * queue.cores
-            jobs.scale(jobs=queue.machines)
-        client = stack.enter_context(Client(target, timeout=10, set_as_default=False))
-    except (OSError, ValueError, RuntimeError) as error:
-        raise SreError(f"cannot use the cluster {scheduler or ''}: {error}") from error
+    if queue and not scheduler:
+        target, promised = _submit_jobs(stack, queue), queue.machines * queue.cores
+    client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
+    stack.enter_context(_explaining_losses())
     if not client.nthreads():
         log.info("waiting for the cluster's first worker")
-        client.wait_for_workers(1)
+        while not client.nthreads():
+            time.sleep(0.2)
+    _require_same_version(client)
     width = max(promised, sum(client.nthreads().values()))
     log.info("working on a cluster with %d threads", width)
-    return Pool(_DaskExecutor(client), width)
+    cluster.set(Pool(_DaskExecutor(client), width))
+
+
+def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
+    import dask_jobqueue
+
+    kind = getattr(dask_jobqueue, QUEUES[queue.kind])
+    if not shutil.which(command := kind.job_cls.submit_command):
+        raise SreError(f"[cluster] needs {command}: run this on a machine that can submit jobs")
+    jobs = kind(
+        **job_options(queue),
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        security=True,  # TLS with keys for this run: a scheduler runs what it is sent
+        shared_temp_directory=str(stack.enter_context(scratch_folder(Path.cwd()))),
+    )
+    stack.enter_context(jobs)
+
+    async def submit() -> None:  # `scale` alone would only log a refusal, and we would wait
+        jobs.scale(jobs=queue.machines)
+        await jobs
+
+    jobs.sync(submit)
+    return jobs
+
+
+def _require_same_version(client: Any) -> None:
+    # A lambda is sent whole, so that it also runs where sre is missing.
+    try:
+        found = set(client.run(lambda: __import__("sre").__version__).values())
+    except ImportError:
+        found = {"none"}
+    if others := found - {__version__}:
+        raise SreError(f"install sre {__version__} for the workers, which have {examples(others)}")
+
+
+@contextmanager
+def _explaining_losses() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise SreError("one task killed several workers: give them more memory") from error
+    except (CancelledError, CommClosedError) as error:
+        raise SreError("the cluster's scheduler is gone: with --work, a new run resumes") from error
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
 
 
 class _DaskExecutor(Executor):

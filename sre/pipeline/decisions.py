@@ -23,12 +23,20 @@ class Verdict:
     enroll_seconds: float | None  # of speech
     test_seconds: float | None
 
+    def __bool__(self) -> bool:
+        """So that `if system.verify(a, b):` does not accept everyone."""
+        if self.same_speaker is None:
+            raise SreError("an uncalibrated model makes no decision: compare `llr` to a threshold")
+        return self.same_speaker
+
     @property
     def words(self) -> str:
         if not self.calibrated:
             return "the model is uncalibrated, so this score is no likelihood ratio"
         ratio = math.exp(min(abs(self.llr), 50))
         strength = next((name for limit, name in STRENGTHS if ratio < limit), "very strong")
+        if ratio < 1.05:
+            return "no support for either answer"
         favoured = "the same speaker" if self.llr > 0 else "different speakers"
         odds = f"{float(f'{ratio:.2g}'):,g}" if ratio < 9e5 else "about a million or more"
         return f"{strength} support for {favoured} ({odds} to 1)"

@@ -2,18 +2,20 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from sre.core.errors import BadAudio, SreError, examples
 from sre.core.model import Array, Model
-from sre.core.parallel import cluster_map
-from sre.core.segment import Segment
+from sre.core.parallel import cluster_map, parallel_map
+from sre.core.segment import Pipe, Segment
 from sre.core.vectors import Selection, label_columns, matching
 from sre.frontend.augment import CLEAN, AugmentSettings
 from sre.frontend.frontend import Features, Frontend
@@ -25,6 +27,8 @@ from sre.pipeline.features import Degrade, segment_features
 from sre.pipeline.workspace import Workspace
 
 log = logging.getLogger(__name__)
+
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"|<>;&()]+)""")  # of a shell command
 
 
 class ShardIndex(Model):
@@ -103,21 +107,35 @@ class TrainingSet:
         folders = [getattr(effect, "folder", None) for effect in augment.effects()]
         sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
         files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
-        self.key = digest(planned, augment, [_version(path) for path in files])
+        self.key = digest(planned, augment, [_version(source) for source in files])
 
     def features(self, frontends: Sequence[Frontend], workspace: Workspace) -> list[FeatureSet]:
         """For each front end. They are computed together, to share the audio and its effects."""
-        folders = [workspace.path("features", self.key, frontend) for frontend in frontends]
+        folders = [self._folder(frontend, workspace) for frontend in frontends]
         distinct = dict(zip(folders, frontends, strict=True))
         tasks = [
             (number, segments)
             for number, segments in enumerate(self.shards)
-            if not all(_index_path(folder, number).exists() for folder in distinct)
+            if not all(_is_stored(folder, number) for folder in distinct)
         ]
         list(cluster_map(partial(_write_shard, distinct, self.degrade), tasks, "Features"))
         reported: set[str] = set()
         sets = {folder: self._open(folder, reported) for folder in distinct}
         return [sets[folder] for folder in folders]
+
+    def _folder(self, frontend: Frontend, workspace: Workspace) -> Path:
+        """A fault can pass though no file changes, as when a pipe's program gets installed."""
+        key = self.key
+        while True:
+            folder, failed = workspace.path("features", key, frontend), []
+            for number, segments in enumerate(self.shards):
+                if _is_stored(folder, number):
+                    faults = load_model(_index_path(folder, number), ShardIndex).faults
+                    failed += [segment for segment in segments if segment.id in faults]
+            usable = parallel_map(partial(_is_usable, frontend, self.degrade), failed)
+            if not (mended := [segment.id for segment in compress(failed, usable)]):
+                return folder
+            key = digest(key, mended)
 
     def _open(self, folder: Path, reported: set[str]) -> FeatureSet:
         good, quality, shards, faults = [], [], [], []
@@ -147,7 +165,7 @@ def _write_shard(
     frontends: dict[Path, Frontend], degrade: Degrade, task: tuple[int, Sequence[Segment]]
 ) -> None:
     number, segments = task
-    folders = [folder for folder in frontends if not _index_path(folder, number).exists()]
+    folders = [folder for folder in frontends if not _is_stored(folder, number)]
     shapes: list[list[tuple[int, ...]]] = [[] for _ in folders]
     quality: list[list[dict[str, float]]] = [[] for _ in folders]
     faults: list[dict[str, str]] = [{} for _ in folders]
@@ -183,11 +201,19 @@ def _attempt(
         return [_attempt([frontend], segment, degrade)[0] for frontend in frontends]
 
 
+def _is_usable(frontend: Frontend, degrade: Degrade, segment: Segment) -> bool:
+    return isinstance(_attempt([frontend], segment, degrade)[0], Features)
+
+
 def _require_one_dimension(dimensions: set[int]) -> None:
     if len(dimensions) > 1:
         raise SreError(
             f"the stored features have several dimensions: {examples(sorted(dimensions))}"
         )
+
+
+def _is_stored(folder: Path, number: int) -> bool:
+    return _index_path(folder, number).exists() and _frames_path(folder, number).exists()
 
 
 def _index_path(folder: Path, number: int) -> Path:
@@ -198,9 +224,12 @@ def _frames_path(folder: Path, number: int) -> Path:
     return folder / f"{number}.frames"
 
 
-def _version(source: object) -> tuple[str, int, int] | None:
-    """Changes when the file does."""
+def _version(source: object) -> object:
+    """Changes when the file does, or any file that a pipe's command names."""
+    if isinstance(source, Pipe):
+        words = map("".join, _WORD.findall(source.command))
+        return [_version(Path(word)) for word in words if os.path.isfile(word)]
     if not isinstance(source, Path):
         return None
     status = os.stat(source)
-    return os.path.abspath(source), status.st_size, status.st_mtime_ns
+    return Path(os.path.abspath(source)), status.st_size, status.st_mtime_ns

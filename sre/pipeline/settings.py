@@ -1,14 +1,13 @@
 """The settings of a whole system, and how files and `--set` lay them over each other."""
 
-import difflib
-import re
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, field, inspect
+from msgspec import Meta, field
 
 from sre.backends.settings import BackendSettings
 from sre.core.errors import SreError
@@ -19,6 +18,7 @@ from sre.frontend.augment import AugmentSettings
 from sre.frontend.settings import FrontendSettings
 from sre.gmm.training import UbmSettings
 from sre.pipeline.cluster import ClusterSettings
+from sre.pipeline.settings_errors import explain
 from sre.scoring.calibration import CalibrationSettings
 from sre.scoring.normalisation import NormalisationSettings
 
@@ -28,6 +28,9 @@ Overrides = Mapping[str, Any] | Sequence[str]  # {"ubm.components": 64} or ["ubm
 
 DEFAULT_CONFIG = Path(__file__).with_name("default.toml")
 ONLY_PART = "main"
+ALL_PARTS = "all"
+AUTO = "auto"  # takes a setting back to its default, since TOML has no null
+PATH_KEYS = ("folder", "model")
 
 
 class PartSettings(Settings):
@@ -57,6 +60,10 @@ class SystemSettings(Settings):
     known_speakers: KnownSpeakerSettings = field(default_factory=KnownSpeakerSettings)
     cluster: ClusterSettings | None = None
 
+    def __post_init__(self) -> None:
+        if ALL_PARTS in self.parts or "" in self.parts:
+            raise SreError(f"a part needs a name, other than {ALL_PARTS!r}")
+
     @property
     def first_part(self) -> PartSettings:
         return next(iter(self.parts.values()))
@@ -68,19 +75,22 @@ def read_settings(
     *,
     base: SystemSettings | None = None,
 ) -> SystemSettings:
-    """`base`, then the file, then the overrides. A key outside `parts` reaches every part."""
+    """`base`, then the file, then the overrides.
+
+    In each, a key outside `parts` reaches every part that has no such key of its own.
+    """
     table: Table = msgspec.to_builtins(base) if base else {"parts": {ONLY_PART: {}}}
     if config is not None:
         layer = _read_toml(Path(config))
         if isinstance(named := layer.get("parts"), dict) and named:
             first = next(iter(table["parts"].values()))
             table["parts"] = {name: table["parts"].get(name, first) for name in named}
-        table = _overlay(table, layer, str(config))
+        table = _overlay(table, _located(layer, Path(config)), str(config))
         _convert(table, str(config))  # so that an error names the file
-    for key, value in _pairs(overrides or {}):
+    for key, value in sorted(_pairs(overrides or {}), key=lambda it: it[0].startswith("parts.")):
         for name in reversed(key.split(".")):
             value = {name: value}
-        table = _overlay(table, value, f"--set {key}")
+        table = _overlay(table, _located(value, None), f"--set {key}")
     return _convert(table, "--set")
 
 
@@ -94,6 +104,8 @@ def _read_toml(path: Path) -> Table:
 
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, str):
+        overrides = [overrides]
     if isinstance(overrides, Mapping):
         yield from ((key, msgspec.to_builtins(it, enc_hook=str)) for key, it in overrides.items())
         return
@@ -103,73 +115,66 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
             raise SreError(f"--set takes KEY=VALUE, such as ubm.components=512, not {override!r}")
         try:
             yield key, tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             yield key, text  # a string without its quotes
+
+
+def _located(value: Any, file: Path | None, key: str = "") -> Any:
+    """With absolute paths. A relative one starts beside its file, or else where the user stands."""
+    if isinstance(value, dict) and key not in ("where", "cases"):  # whose keys are the user's
+        return {name: _located(it, file, name) for name, it in value.items()}
+    if isinstance(value, list | tuple):
+        return [_located(it, file) for it in value]
+    if key not in PATH_KEYS or not isinstance(value, str) or value in ("", AUTO):
+        return value
+    name = os.path.expanduser(value)
+    places = [file.parent / name] if file else []
+    found = next(filter(os.path.exists, [*places, name]), None)
+    return os.path.abspath(found or (places or [name])[0])
 
 
 def _overlay(table: Table, layer: Table, source: str) -> Table:
     shared = {key: it for key, it in layer.items() if key in PartSettings.__struct_fields__}
-    if isinstance(shared.get("backend"), str):
-        shared["backend"] = {"name": shared["backend"]}
     own = layer.get("parts", {})
     if not isinstance(own, dict) or not own.keys() <= table["parts"].keys():
-        raise SreError(f"{source}: the parts are {', '.join(table['parts'])}")
+        raise SreError(f"{source}: no such part; choose from {', '.join(table['parts'])}")
     parts = {
-        name: _merged(_merged(part, shared), own.get(name, {}))
+        name: _merged(_merged(part, _spelled_out(shared)), _spelled_out(own.get(name, {})))
         for name, part in table["parts"].items()
     }
     rest = {key: it for key, it in layer.items() if key not in shared}
     return {**_merged(table, rest), "parts": parts}
 
 
+def _spelled_out(part: Any) -> Any:
+    """`backend = "svm"` is short for `backend.name = "svm"`."""
+    if isinstance(part, dict) and isinstance(name := part.get("backend"), str):
+        return part | {"backend": {"name": name}}
+    return part
+
+
 def _merged(under: Any, over: Any) -> Any:
-    if over == "auto":
-        return None  # TOML has no null
     if not isinstance(over, dict):
         return over
     under = under if isinstance(under, dict) else {}
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    merged = under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return {key: value for key, value in merged.items() if over.get(key) != AUTO}
 
 
 def _convert(table: Table, source: str) -> SystemSettings:
     # Each part is converted alone, since a path in msgspec's errors leaves out dictionary keys.
-    parts = {name: _checked(part, PartSettings, source) for name, part in table["parts"].items()}
     system = _checked({**table, "parts": {}}, SystemSettings, source)
-    return msgspec.structs.replace(system, parts=parts)
+    several = len(table["parts"]) > 1
+    parts = {
+        name: _checked(part, PartSettings, f"{source}, part {name}" if several else source)
+        for name, part in table["parts"].items()
+    }
+    return SystemSettings(**msgspec.structs.asdict(system) | {"parts": parts})
 
 
 def _checked(table: Any, kind: type[S], source: str) -> S:
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$.")
-    place = re.sub(r"\[[\d.]+\]", "", path.rstrip("`"))
-    roots = inspect.multi_type_info([PartSettings, SystemSettings])
-    known = {name: options for root in roots for name, options in _fields(root)}
-    if unknown := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        name = f"{place}.{unknown[1]}".lstrip(".")
-        nearest = max(known, key=lambda other: _likeness(name, other))
-        raise SreError(f"{source}: there is no setting {name!r}; did you mean {nearest!r}?")
-    choices = [str(value) for it in known.get(place, ()) for value in getattr(it, "values", ())]
-    remedy = f"; choose from {', '.join(choices)}" if choices else ""
-    raise SreError(f"{source}: {place or 'settings'}: {problem}{remedy}")
-
-
-def _fields(kind: inspect.Type, prefix: str = "") -> Iterator[tuple[str, list[inspect.Type]]]:
-    """The dotted name of every setting below a type, with the types that it may have."""
-    for option in _options(kind):
-        for entry in getattr(option, "fields", ()):
-            yield prefix + entry.name, _options(entry.type)
-            yield from _fields(entry.type, f"{prefix}{entry.name}.")
-
-
-def _options(kind: inspect.Type) -> list[inspect.Type]:
-    if isinstance(kind, inspect.UnionType):
-        return [option for member in kind.types for option in _options(member)]
-    return _options(kind.item_type) if isinstance(kind, inspect.CollectionType) else [kind]
-
-
-def _likeness(name: str, other: str) -> float:
-    """Of the whole names and of their last words, so that a key in the wrong table is found."""
-    pairs = (name, other), (name.rpartition(".")[2], other.rpartition(".")[2])
-    return sum(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+        problem = explain(error, table, kind, (PartSettings, SystemSettings))
+        raise SreError(f"{source}: {problem}") from None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
 from sre.core.errors import SreError
 from sre.core.model import Array
@@ -13,11 +12,10 @@ from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.data import Data
 from sre.pipeline.extraction import extract_vectors
-from sre.pipeline.part import Part, split_parts, untrained
+from sre.pipeline.part import Part, require_suitable, split_parts, untrained
 from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_names, resolve_trials, rival_sets
 from sre.scoring.known_speakers import bayes_rule
-from sre.scoring.logistic import Fusion
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +46,7 @@ class Sides:
         sides = [[it[part.name] for part in parts] if it else [] for it in given]
         if not any(audio):
             return cls(parts, calibrator, sides[0], sides[1], [])
+        require_suitable(parts, audio[0] + audio[1])
         extracted = extract_vectors(parts, audio[0] + audio[1])
         enrolled = int(extracted.good[: len(audio[0])].sum())
         return cls(
@@ -111,5 +110,4 @@ def _one_part(
         "system, which is more accurate",
         held[0].name,
     )
-    alone = Fusion(np.ones(1, np.float32), 0.0)
-    return held[:1], calibrator and replace(calibrator, curves=calibrator.curves[:1], fusion=alone)
+    return held[:1], calibrator and calibrator.first_alone()

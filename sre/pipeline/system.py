@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 
-from sre.core.errors import BadCuts, SreError
+from sre.core.errors import BadCuts, SreError, examples
 from sre.core.model import Model
 from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
@@ -18,8 +19,8 @@ from sre.io.model_file import load_model, save_model
 from sre.pipeline.cluster import computing
 from sre.pipeline.decisions import Identification, Verdict, bayes_threshold, identification
 from sre.pipeline.extraction import extract_vectors
-from sre.pipeline.part import Part, join_parts
-from sre.pipeline.settings import SystemSettings
+from sre.pipeline.part import Part, join_parts, require_suitable
+from sre.pipeline.settings import ALL_PARTS, SystemSettings
 from sre.pipeline.sides import Sides, ids_and_speakers
 from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import resolve_trials
@@ -56,13 +57,17 @@ class System(Model):
         allow_pipes: bool = False,
     ) -> Vectors:
         """The vectors of the first part, of a named one, or of `"all"` side by side."""
-        parts = [it for it in self.parts if part in (it.name, "all")] if part else self.parts[:1]
+        parts = (
+            [it for it in self.parts if part in (it.name, ALL_PARTS)] if part else self.parts[:1]
+        )
         if not parts:
             names = ", ".join(it.name for it in self.parts)
             raise SreError(f"the model has no part {part!r}: choose from {names}, or all")
+        _require_choice(on_bad)
         source = read_data(data, allow_pipes=allow_pipes)
         if isinstance(source, Vectors):
             raise SreError("these are vectors already: extraction needs audio or features")
+        require_suitable(parts, source)
         with computing(jobs, scheduler):
             extracted = extract_vectors(parts, source)
         return settle(join_parts(extracted.vectors), extracted.faults, on_bad)
@@ -83,15 +88,15 @@ class System(Model):
             from sre.io.trials import read_trials
 
             trials = read_trials(trials)
-        if on_bad == "neutral" and self.calibrator is None:
-            raise SreError("a neutral score needs a calibrated model: use --on-bad skip")
+        _require_choice(on_bad, self.calibrator is not None)
         cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
         trials = resolve_trials(trials, *ids_and_speakers(cuts), ids_and_speakers(tests)[0])
-        if isinstance(tests, list):
-            wanted = set(trials.tests)
-            tests = [segment for segment in tests if segment.id in wanted]
+        if not len(trials):
+            raise SreError("there are no trials to score")
+        cuts, tests = self._needed(cuts, tests, trials)
         with computing(jobs, scheduler):
             sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            _require_choice(on_bad, sides.calibrator is not None)
             usable, kept = sides.usable(trials)
             values = sides.scores(usable, self.settings.known_speakers.out_of_set)
         calibrated = sides.calibrator is not None
@@ -114,8 +119,7 @@ class System(Model):
     ) -> Verdict:
         """Is the speaker of `enroll`, which may be several recordings, the one in `test`?"""
         threshold = bayes_threshold(prior, miss_cost, false_alarm_cost)
-        items = enroll if isinstance(enroll, list) else [enroll]
-        cuts = _one_speaker([read_data(item, allow_pipes=allow_pipes) for item in items])
+        cuts = _one_speaker([read_data(it, allow_pipes=allow_pipes) for it in sources(enroll)])
         tests = read_data(test, allow_pipes=allow_pipes)
         if len(tests) != 1:
             raise SreError(f"verify takes one test recording, not {len(tests)}: use `sre score`")
@@ -145,6 +149,7 @@ class System(Model):
         """The best matches of each test. `out_of_set` is the prior that it is nobody enrolled."""
         if not 0 <= out_of_set < 1 or top < 1:
             raise SreError("out_of_set must be from 0 to below 1, and top at least 1")
+        _require_choice(on_bad)
         cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
         with computing(jobs, scheduler):
             sides = Sides.of(self.parts, self.calibrator, cuts, tests)
@@ -164,6 +169,19 @@ class System(Model):
 
         return adapt_system(self, data, **options)
 
+    def _needed(self, cuts: Data, tests: Data, trials: Trials) -> tuple[Data, Data]:
+        """Without the audio that no score depends on, which is then neither read nor blamed."""
+        compete = self.settings.known_speakers.out_of_set is not None or any(
+            part.scorer and part.scorer.models_compete for part in self.parts
+        )
+        if isinstance(cuts, list) and not compete:
+            models = set(trials.models)
+            cuts = [cut for cut in cuts if cut.id in models or cut.labels.get("speaker") in models]
+        if isinstance(tests, list):
+            wanted = set(trials.tests)
+            tests = [cut for cut in tests if cut.id in wanted]
+        return cuts, tests
+
 
 def load(path: str | Path | None = None) -> System:
     """A saved system, or with no path the bundled one."""
@@ -172,23 +190,44 @@ def load(path: str | Path | None = None) -> System:
 
 def settle(result: T, faults: list[str], on_bad: str) -> T:
     """Ends a job that met unusable cuts, in the way that `on_bad` asks."""
-    if faults and on_bad not in ("skip", "neutral"):
-        raise BadCuts(faults, result)
+    failure = BadCuts(faults, result)
+    if faults and (on_bad == "fail" or failure.nothing_left):
+        raise failure
     for fault in faults:
         log.warning("skipped %s", fault)
     return result
 
 
+def sources(data: Any) -> list[Any]:
+    """The items of a list, or else the one source, which may be `(samples, rate)`."""
+    several = isinstance(data, list | tuple) and not any(isinstance(it, Real) for it in data)
+    return list(data) if several and data else [data]
+
+
+def _require_choice(on_bad: str, can_be_neutral: bool = False) -> None:
+    if on_bad == "neutral" and not can_be_neutral:
+        raise SreError("only the scores of a calibrated model can be neutral: use --on-bad skip")
+    if on_bad not in get_args(OnBad):
+        raise SreError(f"on_bad is one of {', '.join(get_args(OnBad))}, not {on_bad!r}")
+
+
 def _one_speaker(pieces: Sequence[Data]) -> Data:
-    """Whatever their labels say, and though files in different folders may share an id."""
+    """Files in different folders may share an id, and a speaker's subfolders look like speakers."""
+    names = sorted({name for piece in pieces for name in ids_and_speakers(piece)[1] if name})
+    several = f"the enrolment has {len(names)} speakers ({examples(names)})"
     if all(isinstance(piece, list) for piece in pieces):
+        if len(names) > 1:
+            log.warning("%s, who are taken to be one: `sre identify` tells them apart", several)
         cuts = [cut for piece in pieces if isinstance(piece, list) for cut in piece]
-        return [replace(cut, labels={**cut.labels, "speaker": "enrolled"}) for cut in cuts]
+        once = {(cut.audio, cut.channel, cut.start, cut.end): cut for cut in cuts}.values()
+        return [replace(cut, labels={**cut.labels, "speaker": "enrolled"}) for cut in once]
+    if len(names) > 1:
+        raise SreError(f"{several}: use `sre identify` or `sre score`")
     vectors = read_data(pieces)
     assert isinstance(vectors, Vectors)
     return replace(vectors, labels={**vectors.labels, "speaker": np.full(len(vectors), "enrolled")})
 
 
 def _seconds(vectors: Vectors) -> float | None:
-    durations = vectors.quality.get("duration")
-    return None if durations is None else round(float(durations.sum()), 2)
+    total = float(np.sum(vectors.quality.get("duration", np.nan)))
+    return round(total, 2) if np.isfinite(total) else None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from sre.core.errors import SreError
-from sre.core.segment import Segment
+from sre.core.segment import StoredFeatures
 from sre.core.vectors import Vectors
 from sre.frontend.augment import AugmentSettings
-from sre.io.data import read_data
+from sre.io.data import Data, read_data
 from sre.io.model_file import digest
 from sre.pipeline.cluster import computing
 from sre.pipeline.feature_store import FeatureSet, TrainingSet
 from sre.pipeline.features import build_frontend
-from sre.pipeline.part import Part, split_parts
+from sre.pipeline.part import AnyUbm, Part, every_part, require_suitable
 from sre.pipeline.settings import (
     DEFAULT_CONFIG,
     Overrides,
@@ -68,17 +69,15 @@ def train(
     earlier = start if start is None or isinstance(start, System) else load(start)
     main = read_data(data, allow_pipes=allow_pipes)
     own = {stage: read_data(it, allow_pipes=allow_pipes) for stage, it in stage_data.items()}
-    from_audio = not isinstance(own.get("ubm", main), Vectors)
-
-    base = earlier.settings if earlier else None
-    config = config or (DEFAULT_CONFIG if from_audio and not earlier else None)
-    chosen = read_settings(config, settings, base=base)
-    if backend:
-        chosen = read_settings(None, {"backend.name": backend}, base=chosen)
+    first = own.get("ubm", main)
+    chosen = _choose_settings(config, settings, backend, earlier, first)
     stages = STAGES[: STAGES.index(until or "calibration") + 1]
-    parts = [_kept(name, it, earlier, own, from_audio) for name, it in chosen.parts.items()]
+    parts = [_kept(name, it, earlier, own, first) for name, it in chosen.parts.items()]
     if "backend" in stages:
         _require_speakers(own.get("backend", main), chosen)
+    for cuts in (main, *own.values()):
+        if isinstance(cuts, list):
+            require_suitable(parts, cuts)
 
     sources = {stage: _source(it, chosen, stage) for stage, it in own.items()}
     if not own.keys() >= {"ubm", "extractor", "backend"}:
@@ -87,55 +86,52 @@ def train(
         return _Training(replace(chosen, cluster=None), parts, sources, workspace).run(stages)
 
 
+@dataclass
 class _Training:
-    def __init__(
-        self,
-        settings: SystemSettings,
-        parts: list[Part],
-        sources: dict[str, Source],
-        workspace: Workspace,
-    ) -> None:
-        self.settings, self.parts, self.sources, self.workspace = (
-            settings,
-            parts,
-            sources,
-            workspace,
-        )
-        self._features: dict[TrainingSet, list[FeatureSet]] = {}
+    settings: SystemSettings
+    parts: list[Part]
+    sources: dict[str, Source]
+    workspace: Workspace
+    _features: dict[TrainingSet, list[FeatureSet]] = field(default_factory=dict)
+    _ubms: dict[str, AnyUbm] = field(default_factory=dict)
 
     def run(self, stages: Sequence[str]) -> System:
-        wanted = [it for it in ("backend", "cohort", "calibration") if it in self.sources]
-        vectors: dict[str, list[Vectors]] = {stage: [] for stage in wanted if "backend" in stages}
+        """Parts with the same settings up to some stage share the work up to there."""
+        wanted = {"backend", "cohort", *stages[2:]} if "backend" in stages else set()
+        vectors: dict[str, list[Vectors]] = {it: [] for it in self.sources if it in wanted}
+        settings = list(self.settings.parts.values())
         trained: dict[str, Part] = {}
-        for at, part in enumerate(self.parts):
+        for at, (part, own) in enumerate(zip(self.parts, settings, strict=True)):
             if len(self.parts) > 1:
                 log.info("part %s", part.name)
-            own = self.settings.parts[part.name]
-            recipe = digest(own.frontend, own.ubm, own.extractor, own.extractor_settings)
+            recipe = digest(_ubm_recipe(own), own.extractor, own.extractor_settings)
             if recipe not in trained:
                 trained[recipe] = self._train_extractor(at, own, stages)
             self.parts[at] = part = replace(trained[recipe], name=part.name)
             for stage, found in vectors.items():
                 twins = [it for it in found if it.fingerprint == part.fingerprint]
                 found.append(twins[0] if twins else self._vectors(at, stage))
-            if part.ubm:
+            if part.ubm and _ubm_recipe(own) not in map(_ubm_recipe, settings[at + 1 :]):
                 self.workspace.release(statistics_folder(part.ubm, self.workspace))
         if not vectors:
             return System(self.parts, None, self.settings)
         return self._train_scoring({k: _common_rows(it) for k, it in vectors.items()}, stages)
 
     def _train_extractor(self, at: int, settings: PartSettings, stages: Sequence[str]) -> Part:
-        part = self.parts[at]
+        part, recipe = self.parts[at], _ubm_recipe(settings)
         if part.frontend is None or part.extractor:
             return part
-        ubm = part.ubm or ubm_stage(settings.ubm, self._features_for(at, "ubm"), self.workspace)
+        self._ubms[recipe] = ubm = (
+            part.ubm
+            or self._ubms.get(recipe)
+            or ubm_stage(settings.ubm, self._features_for(at, "ubm"), self.workspace)
+        )
         if "extractor" not in stages:
             return replace(part, ubm=ubm)
         features = self._features_for(at, "extractor")
         extractor = extractor_stage(settings.extractor_settings, ubm, features, self.workspace)
-        return Part(
-            part.name, part.frontend, ubm, extractor, None, digest(part.frontend, ubm, extractor)
-        )
+        fingerprint = digest(part.frontend, ubm, extractor)
+        return replace(part, ubm=ubm, extractor=extractor, fingerprint=fingerprint)
 
     def _train_scoring(self, vectors: dict[str, list[Vectors]], stages: Sequence[str]) -> System:
         cohorts = vectors.get("cohort", [None] * len(self.parts))
@@ -153,6 +149,8 @@ class _Training:
             with timed("calibration"):
                 development = vectors.get("calibration")
                 calibrator = train_calibrator(settings, vectors["backend"], trainers, development)
+        if calibrator is None and self.settings.known_speakers.out_of_set is not None:
+            log.warning("this model cannot score until it is calibrated, for known_speakers")
         return System(parts, calibrator, self.settings)
 
     def _features_for(self, at: int, stage: str) -> FeatureSet:
@@ -174,10 +172,35 @@ class _Training:
             return vectors_stage(part, self._features_for(at, stage), self.workspace)
         if part.extractor is None:
             return source
-        found = split_parts(source, [it for it in self.parts if it.extractor])
-        if part.name not in found:
-            raise SreError(f"these vectors lack the part {part.name}: extract with --part all")
-        return found[part.name]
+        return every_part(source, [it for it in self.parts if it.extractor])[part.name]
+
+
+def _choose_settings(
+    config: str | Path | None,
+    overrides: Overrides | None,
+    backend: str | None,
+    earlier: System | None,
+    data: Data,
+) -> SystemSettings:
+    """The default recipe degrades audio and fuses front ends, so other data gets one plain part."""
+    if not (config or earlier or isinstance(data, Vectors) or _is_stored(data)):
+        config = DEFAULT_CONFIG
+    chosen = read_settings(config, base=earlier.settings if earlier else None)
+    if backend:
+        chosen = read_settings(None, {"backend.name": backend}, base=chosen)
+    chosen = read_settings(None, overrides, base=chosen)
+    chosen.calibration.methods(len(chosen.parts))
+    if chosen.known_speakers.out_of_set is not None and chosen.calibration.method == "none":
+        raise SreError("known_speakers.out_of_set needs a calibration.method other than none")
+    return chosen
+
+
+def _is_stored(data: Data) -> bool:
+    return isinstance(data, list) and any(isinstance(it.audio, StoredFeatures) for it in data)
+
+
+def _ubm_recipe(settings: PartSettings) -> str:
+    return digest(settings.frontend, settings.ubm)
 
 
 def _kept(
@@ -185,34 +208,34 @@ def _kept(
     settings: PartSettings,
     earlier: System | None,
     own_data: Mapping[str, object],
-    from_audio: bool,
+    data: Data,
 ) -> Part:
     """A part with the stages of `earlier` that neither the settings nor --data change."""
     best = Part(name)
-    for part in earlier.parts if earlier and "ubm" not in own_data else []:
-        before = earlier.settings.parts[part.name]  # type: ignore[union-attr]
-        if part.ubm and (before.frontend, before.ubm) == (settings.frontend, settings.ubm):
-            best = Part(name, part.frontend, part.ubm)
-            if (
-                before.extractor_settings == settings.extractor_settings
-                and "extractor" not in own_data
-            ):
-                return replace(part, name=name, scorer=None)
-    if earlier and any(part.extractor for part in earlier.parts):
+    if earlier and "ubm" not in own_data:
+        for part, before in zip(earlier.parts, earlier.settings.parts.values(), strict=True):
+            if part.ubm and _ubm_recipe(before) == _ubm_recipe(settings):
+                best = Part(name, part.frontend, part.ubm, stored_features=part.stored_features)
+                same = before.extractor_settings == settings.extractor_settings
+                if same and "extractor" not in own_data:
+                    return replace(part, name=name, scorer=None)
+    if earlier and any(part.ubm for part in earlier.parts):
         stages = "extractor" if best.ubm else "UBM and extractor"
-        if not from_audio:
+        if isinstance(data, Vectors) and not (best.ubm and "extractor" in own_data):
             raise SreError(f"the settings change the {stages}, and vectors cannot train that")
         log.info("training the %s of part %s anew", stages, name)
-    return Part(name, build_frontend(settings.frontend)) if from_audio and not best.ubm else best
+    if best.ubm or isinstance(data, Vectors):
+        return best
+    return Part(name, build_frontend(settings.frontend), stored_features=_is_stored(data))
 
 
-def _source(data: list[Segment] | Vectors, settings: SystemSettings, stage: str = "") -> Source:
+def _source(data: Data, settings: SystemSettings, stage: str = "") -> Source:
     if isinstance(data, Vectors):
         return data
     return TrainingSet(data, AugmentSettings() if stage == "cohort" else settings.augment)
 
 
-def _require_speakers(data: list[Segment] | Vectors, settings: SystemSettings) -> None:
+def _require_speakers(data: Data, settings: SystemSettings) -> None:
     """PLDA would say this too, but only after all the long stages."""
     backends = [part.backend for part in settings.parts.values()]
     if isinstance(data, Vectors) or not any(

@@ -5,11 +5,11 @@ stopped anywhere, and runs can share a directory without locks.
 """
 
 import logging
+import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -19,8 +19,8 @@ import numpy as np
 from sre import __version__
 from sre.core.errors import SreError
 from sre.core.model import Array, Model
-from sre.core.parallel import cluster
-from sre.io.atomic import atomic_path
+from sre.core.parallel import cluster, cluster_map
+from sre.io.atomic import atomic_path, scratch_folder
 from sre.io.model_file import digest, load_model, save_model
 
 log = logging.getLogger(__name__)
@@ -53,13 +53,16 @@ class Workspace:
 
 @contextmanager
 def open_workspace(work: str | Path | None) -> Iterator[Workspace]:
-    if work is not None:
-        yield Workspace(Path(work).absolute(), temporary=False)
-        return
     # A cluster's workers see the current directory, and not this machine's temporary one.
     parent = Path.cwd() if cluster.get() else None
-    with tempfile.TemporaryDirectory(prefix="sre-", dir=parent, ignore_cleanup_errors=True) as root:
-        yield Workspace(Path(root), temporary=True)
+    with scratch_folder(parent) if work is None else nullcontext(Path(work).absolute()) as root:
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SreError(f"cannot work in {root}: {error.strerror}") from error
+        if not all(cluster_map(os.path.isdir, [root])):
+            raise SreError(f"the workers cannot see {root}: give --work a folder that they share")
+        yield Workspace(root, temporary=work is None)
 
 
 @contextmanager
