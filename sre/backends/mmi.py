@@ -27,8 +27,8 @@ class TwoClassSettings(Settings):
 
 
 class MulticlassSettings(Settings):
-    scale: Positive = 0.05  # of the log likelihoods, which are too sure of the enrolment's own cuts
-    pull: Positive = 0.5
+    scale: Positive = 0.1  # of the log likelihoods, which are too sure of the enrolment's own cuts
+    pull: Positive = 1.0  # less of either can lower the error, but shifts the scores far down
     iterations: Annotated[int, msgspec.Meta(ge=1)] = 50
 
 

@@ -1,5 +1,6 @@
 """A trained back-end with its score normalisation: vectors and trials in, scores out."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -25,6 +26,8 @@ from sre.scoring.normalisation import (
     make_cohort,
     set_cohort_aside,
 )
+
+log = logging.getLogger(__name__)
 
 EVERYONE = "all"
 GENDERS = ("f", "m")
@@ -112,6 +115,8 @@ def train_scorer(
     vectors = _checked(vectors, vectors.dimension, "training")
     if cohort is not None:
         cohort = _checked(cohort, vectors.dimension, "cohort")
+        if not (normalisation.needs_cohort or backend.cosine.s_norm):
+            log.warning("the cohort is not used: set normalisation.method, for example to s")
     elif normalisation.needs_cohort and backend.name in ("svm", "graph"):
         vectors, cohort = set_cohort_aside(normalisation, vectors)
     with workers():
