@@ -29,7 +29,7 @@ def load_audio(segment: Segment, rate: int | None = None, *, with_other: bool = 
     """With no `rate`, the recording's own. Raises BadAudio, naming the file."""
     try:
         samples, own_rate = _decode(segment)
-        channels = _as_float(samples).T
+        channels = np.ascontiguousarray(_as_float(samples).T)
         side = _pick_side(channels, segment.channel, own_rate)
     except BadAudio as error:
         raise BadAudio(f"{describe(segment)}: {error}") from error
@@ -52,7 +52,6 @@ def describe(segment: Segment) -> str:
 
 
 def resample(samples: Array, rate: int, new_rate: int) -> Array:
-    samples = np.ascontiguousarray(samples)
     if rate == new_rate:
         return samples
     import soxr

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -14,10 +14,12 @@ from sre.core.segment import Segment
 from sre.io.folders import AUDIO_SUFFIXES, walk
 from sre.io.ids import as_id, cut_id, side_channel, split_side
 from sre.io.labels import clean_label
-from sre.io.lists import Table, locate, read_rows, read_table
+from sre.io.lists import Lines, Row, Table, locate, read_table
 
 MAX_SEARCHED = 2_000_000  # files in a folder that is searched for a list's audio
 
+_TOP = 50  # lines, by which an index is told from an enrolment list
+_FIRST_FIELD = re.compile(r"[^\s,;]+")
 _COLUMNS = {
     "file": r"(seg(ment)?|file|audio|wav|path|test)+(id|name)?s?",
     "speaker": r"(model|sp(ea)?ke?r|subject|target)+(id|name)?",
@@ -29,7 +31,7 @@ _COLUMNS = {
 _EXTENSIONS = "|".join(sorted(re.escape(suffix) for suffix in AUDIO_SUFFIXES))
 _FILE_END = re.compile(rf"((?:{_EXTENSIONS})(?::[a-z])?|:[ab])(?:[\s,;]+|$)", re.IGNORECASE)
 _TRIAL = re.compile(r"(.+?)[\s,]([ab])(?:[\s,]+(?:\w+_)?(?:non-?)?target.*)?", re.IGNORECASE)
-_INDEX_NAME = re.compile(r"ndx|index|trial|key|test", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"(?<![a-z])(ndx|index|trial|key)", re.IGNORECASE)
 _ENROLMENT_NAME = re.compile(r"trn|train|enrol", re.IGNORECASE)
 
 
@@ -45,11 +47,10 @@ def read_audio_list(path: Path, audio: Path | None = None) -> list[Segment]:
 
     Files are looked for under `audio`, or else near the list.
     """
-    table = read_table(path)
-    entries = list(
-        _by_header(table, path) if _column(table, "file") is not None else _by_shape(path)
-    )
-    is_index = _is_index(path, entries)
+    header, top = _read_entries(path, lambda lines: islice(lines, _TOP))
+    is_index = _is_index(path, top)
+    model_first = all("speaker" in it.labels for it in top) and not _column(header, "speaker")
+    _, entries = _read_entries(path, _once_for_each_test if is_index and model_first else iter)
     finder = _Finder(path, audio)
     segments: dict[tuple[str, str | None, str | None], Segment] = {}
     for file, side, labels, _ in entries:
@@ -81,17 +82,32 @@ def _is_index(path: Path, entries: list[Entry]) -> bool:
         return path.suffix.lower() == ".ndx"
     if _ENROLMENT_NAME.search(path.name):
         return False
-    repeats = len({(entry.file, entry.side) for entry in entries}) < len(entries)
-    return any(it.is_trial for it in entries) or (repeats and bool(_INDEX_NAME.search(path.name)))
+    return bool(_INDEX_NAME.search(path.name)) or any(entry.is_trial for entry in entries)
 
 
-def _column(table: Table, name: str) -> int | None:
-    places = (at for at, it in enumerate(table.header) if re.fullmatch(_COLUMNS[name], it))
-    return next(places, None)
+def _once_for_each_test(lines: Lines) -> Lines:
+    """Most of an index's millions of lines differ from an earlier one only by the model."""
+    seen = set()
+    for number, line in lines:
+        rest = _FIRST_FIELD.sub("", line, 1)
+        if rest not in seen:
+            seen.add(rest)
+            yield number, line
+
+
+def _read_entries(path: Path, select: Callable[[Lines], Lines]) -> tuple[list[str], list[Entry]]:
+    table = read_table(path, select=select)
+    if _column(table.header, "file") is not None:
+        return table.header, list(_by_header(table, path))
+    return [], list(_by_shape(read_table(path, columns=2, select=select).rows, path))
+
+
+def _column(header: list[str], name: str) -> int | None:
+    return next((at for at, it in enumerate(header) if re.fullmatch(_COLUMNS[name], it)), None)
 
 
 def _by_header(table: Table, path: Path) -> Iterator[Entry]:
-    places = {name: at for name in _COLUMNS if (at := _column(table, name)) is not None}
+    places = {name: at for name in _COLUMNS if (at := _column(table.header, name)) is not None}
     for line, fields in table.rows:
         values = {name: fields[at] if at < len(fields) else "" for name, at in places.items()}
         for name in ("file", "speaker"):
@@ -108,15 +124,13 @@ def _by_header(table: Table, path: Path) -> Iterator[Entry]:
             )
 
 
-def _by_shape(path: Path) -> Iterator[Entry]:
+def _by_shape(rows: list[Row], path: Path) -> Iterator[Entry]:
     """`[model] [m|f] file[:side][,file...]`, or `model,file,side[,verdict,...]`."""
-    for line, fields in read_rows(path, columns=2):
-        if (
-            len(fields) == 1
-            or _FILE_END.search(fields[0])
-            or os.path.isfile(locate(" ".join(fields), path))
-        ):
-            yield Entry(*split_side(" ".join(fields)), {})
+    for _, cells in rows:
+        fields = [cell for cell in cells if cell]
+        whole = " ".join(fields)
+        if len(fields) < 2 or _FILE_END.search(fields[0]) or os.path.isfile(locate(whole, path)):
+            yield Entry(*split_side(whole), {})
             continue
         model, *rest = fields
         labels = {"speaker": as_id(model)}
@@ -126,8 +140,6 @@ def _by_shape(path: Path) -> Iterator[Entry]:
         if trial := _TRIAL.fullmatch(listed):
             yield Entry(trial[1], trial[2].upper(), labels, is_trial=True)
             continue
-        if not listed:
-            raise SreError(f"{path}, line {line}: expected a model and then its audio files")
         for file in _files(listed):
             yield Entry(*split_side(file), labels)
 

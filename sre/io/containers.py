@@ -16,7 +16,7 @@ from sre.io.span import WHOLE, Sound, Span, check_length, truncated
 
 MAGIC_BYTES = 16
 _LIBSNDFILE = re.compile(
-    rb"(RIFF|RIFX|RF64)....WAVE|riff\x2e\x91|NIST_1A|fLaC|OggS|FORM....AIF|\.snd|caff|ID3[\2-\4]"
+    rb"(RIFF|RIFX|RF64)....WAVE|riff\x2e\x91|NIST_1A|fLaC|OggS|FORM....AIF|\.snd|caff\0|ID3[\2-\4]"
     rb"|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
     re.DOTALL,
 )
@@ -148,10 +148,11 @@ def _sphere(stream: BinaryIO, size: int, span: Span) -> Sound:
 
 
 def _check_ogg_end(tail: bytes) -> None:
-    """A whole stream ends with a whole page that is marked as the last."""
-    for page in re.finditer(rb"OggS\x00[\x04-\x07].{20}(.)", tail, re.DOTALL):
-        count = page[1][0]
-        if page.end() + count + sum(tail[page.end() : page.end() + count]) <= len(tail):
+    """A whole stream ends with a whole page. Not every recorder marks it as the last."""
+    for page in re.finditer(rb"OggS\x00([\x00-\x07]).{20}(.)", tail, re.DOTALL):
+        is_marked, count = page[1][0] & 4, page[2][0]
+        end = page.end() + count + sum(tail[page.end() : page.end() + count])
+        if end == len(tail) or (is_marked and end < len(tail)):
             return
     raise truncated("its last Ogg page is missing")
 

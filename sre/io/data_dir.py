@@ -77,9 +77,9 @@ def _cut_up(recordings: list[Segment], path: Path, complain: Complain) -> Iterat
     by_id = {recording.id: recording for recording in recordings}
     for line, fields in read_rows(path):
         try:
-            name, key, *rest = fields
+            name, key, *rest = fields if len(fields) > 3 else " ".join(fields).split()
             start, end = (float(time.replace(",", ".")) for time in rest[:2])
-            (side,) = rest[2:] or [None]
+            (side,) = rest[2:] or [""]
             channel = int(side) if side and side.upper() not in ("A", "B") else side_channel(side)
             if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
                 raise ValueError
@@ -146,8 +146,7 @@ def _tables(segments: list[Segment]) -> dict[str, dict[str, str]]:
         if needs_segments:
             end = -1 if segment.end is None else segment.end
             side = "" if channel is None else f" {channel}"
-            gap = gap_after(segment.id)
-            tables["segments"][segment.id] = f"{key} {segment.start} {end}{side}".replace(" ", gap)
+            tables["segments"][segment.id] = f"{key} {segment.start} {end}{side}"
         for name, value in segment.labels.items():
             if value:
                 tables[label_file(name)][segment.id] = value

@@ -15,8 +15,10 @@ from sre.core.errors import SreError
 
 log = logging.getLogger(__name__)
 
+Lines = Iterator[tuple[int, str]]
 Complain = Callable[[str], object]  # told of each fault that reading could go on after
 
+_BLANK = re.compile(r'[\s,;"]*$|"?#\s|sep=.$')
 _HEADING = re.compile(
     r"(utt(erance)?|cut|seg(ment)?|rec(o|ording)?|file|audio|wav|path|key|sp(ea)?ke?r|subject|model"
     r"|target|test|session|gender|sex|lang(uage)?|channel|side|label|value|type|start|begin|end"
@@ -73,17 +75,18 @@ def is_heading(name: str) -> bool:
     return len(name) < 40 and bool(_HEADING.fullmatch(name))
 
 
-def read_table(path: str | Path, *, columns: int | None = None) -> Table:
-    """The rows that are not blank or `#` comments. The last of `columns` may hold spaces."""
-    with reading(path):
-        text = Path(path).read_text(encoding="utf-8-sig")
-    if "\0" in text:
+def read_table(
+    path: str | Path, *, columns: int | None = None, select: Callable[[Lines], Lines] = iter
+) -> Table:
+    """The rows that are not blank or `#` comments. The last of `columns` may hold spaces.
+
+    `select` thins the numbered lines of a long file before they are parsed.
+    """
+    with reading(path), open(path, encoding="utf-8-sig") as file:
+        chosen = select(enumerate(file, 1))
+        lines = [(number, line.strip(" \n")) for number, line in chosen if not _BLANK.match(line)]
+    if any("\0" in line for _, line in lines):
         raise SreError(f"{path} is not UTF-8 text, for it has NUL characters: save it as UTF-8")
-    lines = [
-        (number, line.strip(" "))
-        for number, line in enumerate(text.split("\n"), 1)
-        if not re.match(r'[\s,;"]*$|"?#\s|sep=.$', line)
-    ]
     votes = Counter(find_separator(line) for _, line in reversed(lines[:200]))
     separator = votes.most_common(1)[0][0] if votes else None
     with reading(path):

@@ -27,7 +27,8 @@ def librispeech(source: Path) -> Sets:
     files = [it for it in _audio_under(source) if _LIBRISPEECH_CUT.fullmatch(it.stem)]
     if not files:
         raise SreError(f"{source} has no files like LibriSpeech's 19/198/19-198-0000.flac")
-    sets, genders = defaultdict(list), {}
+    sets = defaultdict(list)
+    genders: dict[str, str] = {}
     for root in {folder.parent.parent.parent for folder in {it.parent for it in files}}:
         genders |= dict(_LIBRISPEECH_READER.findall(_text(root / "SPEAKERS.TXT")))
     for path in files:
