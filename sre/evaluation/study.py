@@ -107,11 +107,12 @@ def join_study(
                 aligned[name] = align(scores, whole, source=shown, key=key_name)[kept]
             if (spare := len(scores) - len(whole)) > 0:
                 log.info("%s: left out %d scores that %s does not ask for", shown, spare, key_name)
-    assert trials.targets is not None
-    require_both_classes(trials.targets, key_name + " as selected" * bool(where))
+    # A column that the user named must exist. NIST's own may be absent, with a warning.
     if cost.partitions not in [named.partitions for named in COSTS.values()]:
         columns = {name: find_column(trials, name) for name in cost.partitions}
         trials = replace(trials, columns=trials.columns | columns)
+    assert trials.targets is not None
+    require_both_classes(trials.targets, key_name + " as selected" * bool(where))
     return Study(trials, trials.targets, aligned, applicable(cost, trials))
 
 
