@@ -69,8 +69,12 @@ def _command(summary: str, *, several: bool) -> Callable[..., None]:
             write_scores(out, llrs, format)
         elif key:
             score_files.require_measures(use or [], cuts)
-            given = {"method": method, "prior": prior, "measures": use or (table and cuts.columns)}
-            settings = CalibrationSettings(**{k: it for k, it in given.items() if it is not None})
+            usual = CalibrationSettings()
+            settings = CalibrationSettings(
+                method=method or usual.method,
+                measures=tuple(use or (cuts.columns if table else usual.measures)),
+                prior=usual.prior if prior is None else prior,
+            )
             trials = read_trials(key)
             calibrator, llrs = score_files.fit_on_files(settings, scores, trials, cuts)
             save_model(out, calibrator)

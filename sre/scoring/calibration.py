@@ -46,7 +46,7 @@ class CalibrationSettings(Settings, frozen=True, kw_only=True):
         return self.method
 
 
-class Curve(Model):
+class Curve(Model, frozen=True):
     """One part's calibration."""
 
     centre: float
@@ -57,7 +57,7 @@ class Curve(Model):
         return self.shape.llrs(_standardise(scores, self.centre, self.spread), conditions)
 
 
-class Calibrator(Model):
+class Calibrator(Model, frozen=True):
     measures: list[Measure]
     curves: list[Curve]
     fusion: Fusion

@@ -17,7 +17,7 @@ HIDDEN_UNITS = 3
 Differentiable = Callable[[Array], tuple[Array, Callable[[Array], Array]]]
 
 
-class Logistic(Model):
+class Logistic(Model, frozen=True):
     """A line whose slope and offset are linear in the conditions."""
 
     slope: float
@@ -29,7 +29,7 @@ class Logistic(Model):
         return np.maximum(self.slope + slopes, LEAST_SLOPE) * scores + (self.offset + offsets)
 
 
-class Mlp(Model):
+class Mlp(Model, frozen=True):
     """One hidden layer of tanh units."""
 
     gains: Array  # (units,) of the score, not negative
@@ -50,7 +50,7 @@ class Mlp(Model):
         return self.outputs @ hidden + self.offset + LEAST_SLOPE * scores
 
 
-class Fusion(Model):
+class Fusion(Model, frozen=True):
     weights: Array  # (parts,) not negative
     offset: float
 
@@ -78,13 +78,13 @@ def fit_fusion(part_llrs: Array, targets: Array, *, prior: float) -> Fusion:
 def fit_mlp(
     scores: Array, conditions: Array, targets: Array, *, prior: float, penalty: float
 ) -> Mlp:
-    def pack(gains: Array | float, weights: Array | float, *rest: Array | float) -> Array:
-        shapes = HIDDEN_UNITS, (HIDDEN_UNITS, len(conditions)), HIDDEN_UNITS, HIDDEN_UNITS, 1
-        fields = zip((gains, weights, *rest), shapes, strict=True)
-        return np.concatenate([np.broadcast_to(*field).ravel() for field in fields])
+    sizes = [HIDDEN_UNITS, HIDDEN_UNITS * len(conditions), HIDDEN_UNITS, HIDDEN_UNITS, 1]
+
+    def pack(*fields: Array | float) -> Array:
+        return np.concatenate([np.resize(it, size) for it, size in zip(fields, sizes, strict=True)])
 
     def unpack(parameters: Array) -> Mlp:
-        ends = HIDDEN_UNITS * np.cumsum([1, len(conditions), 1, 1])
+        ends = np.cumsum(sizes[:-1])
         gains, weights, biases, outputs, offset = np.split(parameters.astype(np.float32), ends)
         return Mlp(gains, weights.reshape(HIDDEN_UNITS, -1), biases, outputs, offset.item())
 

@@ -52,7 +52,7 @@ class Side:
         return np.where(np.isfinite(values), values, np.nan)
 
 
-class Quantity(Model):
+class Quantity(Model, frozen=True):
     """A number, clipped to the range seen in training and standardised."""
 
     name: str
@@ -66,7 +66,7 @@ class Quantity(Model):
         return ((_on_scale(self.name, values) - self.mean) / self.deviation)[:, None]
 
 
-class Category(Model):
+class Category(Model, frozen=True):
     """A label, as an indicator for each of its values less that value's share."""
 
     name: str
@@ -78,7 +78,7 @@ class Category(Model):
         return np.where(indicators.any(axis=1, keepdims=True), indicators - self.shares, np.nan)
 
 
-class Classifier(Model):
+class Classifier(Model, frozen=True):
     """A label estimated from the vector, as the posterior of each value less its share."""
 
     name: str

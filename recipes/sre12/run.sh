@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# The five MITLL submissions to NIST SRE12, and the content graph. README.md lists what CORPUS holds.
+set -euo pipefail
+
+usage() { echo "usage: $0 [--stage 1-5] [--scale 1-16] CORPUS OUT" >&2; exit 2; }
+stage=1 scale=1
+while [[ ${1-} == --* && $# -gt 1 ]]; do
+    case $1 in --stage) stage=$2 ;; --scale) scale=$2 ;; *) usage ;; esac
+    shift 2
+done
+[[ $# == 2 && $stage == [1-5] && $scale =~ ^([1-9]|1[0-6])$ ]] || usage
+corpus=$1 out=$2 here=$(dirname "$0")
+systems=(fusion svm mitll csail hltcoe graph)  # MITLL_01 to MITLL_05, and the graph
+training=("$out/data/train" --data "cohort=$out/data/cohort" --work "$out/work")
+
+sizes=()  # the mixtures shrink by the square of the scale, and the dimensions by the scale
+((scale == 1)) || sizes=(
+    --set ubm.components=$((2048 / scale ** 2)) --set ipdf.corank=$((64 / scale))
+    --set parts.svm-mfcc.ubm.components=$((512 / scale ** 2))
+    --set parts.svm-lpcc.ubm.components=$((512 / scale ** 2))
+    --set ivector.rank=$((600 / scale)) --set backend.plda.lda_dimension=$((200 / scale))
+    --set parts.csail.ivector.rank=$((800 / scale))
+    --set parts.csail.backend.cosine.lda.dimension=$((400 / scale))
+    --set parts.csail.backend.cosine.second_lda.dimension=$((250 / scale))
+)
+
+if ((stage <= 1)); then  # NIST's lists to data directories, with the labels that they lack
+    for list in train.trn cohort.trn enroll.trn test.ndx; do
+        sre prepare nist "$corpus/$list" --audio "$corpus/data" --out "$out/data/${list%.*}"
+        cp "$corpus"/utt2* "$out/data/${list%.*}"
+    done
+fi
+
+if ((stage <= 2)); then  # every part, the development set, calibration and fusion
+    sre train "${training[@]}" --config "$here/fusion.toml" ${sizes[@]+"${sizes[@]}"} \
+        --out "$out/fusion.sre"
+fi
+
+if ((stage <= 3)); then  # the single systems, which reuse its vectors
+    for system in "${systems[@]:1}"; do
+        sre train "${training[@]}" --from "$out/fusion.sre" --config "$here/$system.toml" \
+            --out "$out/$system.sre"
+    done
+fi
+
+if ((stage <= 4)); then  # the submissions. NIST wants a score for every trial.
+    for system in "${systems[@]}"; do
+        sre score "$out/data/enroll" "$out/data/test" --trials "$corpus/test.ndx" \
+            --model "$out/$system.sre" --on-bad neutral --format sre12 --out "$out/$system.csv"
+    done
+fi
+
+[[ -f $corpus/key.csv ]] || { echo "There is no key.csv, so there are no results." >&2; exit 0; }
+scores=("${systems[@]/%/.csv}")
+sre eval "${scores[@]/#/"$out"/}" "$corpus/key.csv" --cost sre12 --report "$out/report.html"
