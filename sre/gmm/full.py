@@ -65,9 +65,9 @@ class FullUbm(Model):
         return likelihoods * (self.posterior_scale / likelihoods.sum(axis=1, keepdims=True))
 
     @cached_property
-    def _gaussians(self) -> tuple[Array, ...]:
+    def _gaussians(self) -> tuple[Array, Array, Array]:
         """Means, transposed whiteners, and log densities at the means less a shared constant."""
         assert self.whiteners is not None
         peaks = np.log(self.gmm.weights) + np.linalg.slogdet(self.whiteners.astype(float))[1]
-        tables = self.gmm.means, self.whiteners.mT, peaks
-        return tuple(np.ascontiguousarray(table, np.float32) for table in tables)
+        transposed = np.ascontiguousarray(self.whiteners.mT, np.float32)
+        return self.gmm.means.astype(np.float32, order="C"), transposed, peaks.astype(np.float32)
