@@ -27,7 +27,7 @@ BLOCK = 1024
 class BackgroundSettings(Settings):
     background: Annotated[int, msgspec.Meta(ge=2, le=MOST_CUTS)] | None = None  # cuts to keep
     whiten: bool | None = None  # by default embeddings, given enough cuts, but not supervectors
-    unit_length: bool = True
+    unit_length: bool | None = None  # by default whatever is whitened
 
 
 class Background(Model):
@@ -106,7 +106,8 @@ def choose_background(settings: BackgroundSettings, vectors: Vectors) -> tuple[B
         transform = whitener(covariance(array[kept]))
         transform /= np.sqrt(transform.shape[1])
     rows = np.empty((len(kept), transform.shape[1] if whiten else len(mean)), np.float16)
-    background = Background(mean, transform.astype(np.float32), settings.unit_length, rows)
+    unit_length = whiten if settings.unit_length is None else settings.unit_length
+    background = Background(mean, transform.astype(np.float32), unit_length, rows)
     for at in blocks(len(kept), BLOCK):
         rows[at] = background.normalise(array[kept[at]])
     return background, kept

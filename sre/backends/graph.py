@@ -3,6 +3,8 @@
 A trial is scored on the background's graph with its own model and test added, and no others.
 """
 
+import logging
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -17,6 +19,9 @@ from sre.core.model import Array
 from sre.core.parallel import blocks, parallel_map
 from sre.core.vectors import Vectors
 
+log = logging.getLogger(__name__)
+
+DEFAULT_NEIGHBOURS = 30
 WEAKEST_EDGE = 1e-3
 UNREACHED = 1e-12  # stands for the chance of a walk that cannot end on the target
 MOST_NODES = 10  # of a model, which bounds the width of every model's row
@@ -24,7 +29,8 @@ MODELS_AT_ONCE = 256
 
 
 class GraphSettings(BackgroundSettings):
-    neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    unit_length: bool | None = True  # or the longest vectors would be everyone's neighbours
+    neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     steps: Annotated[int, msgspec.Meta(ge=2, le=100)] = 6  # the longest walk
     score: Literal["combined", "local", "walk"] = "combined"
 
@@ -36,7 +42,8 @@ class Graph(Backend):
     chance that a walk from each background node ends on it, then its nodes, padded with zeros.
     """
 
-    settings: GraphSettings  # `neighbours` is fewer than the background's cuts
+    settings: GraphSettings
+    neighbours: int
     background: Background
     edges: Array  # (2, edges) each pair of nodes once
     weights: Array  # (edges,)
@@ -54,7 +61,7 @@ class Graph(Backend):
 
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         size, dimension = self.background.rows.shape
-        slots = min(models.sizes.max(), self.settings.neighbours, MOST_NODES)
+        slots = min(models.sizes.max(), self.neighbours, MOST_NODES)
         out = np.zeros((len(models), 3 + size + slots * dimension), np.float32)
         for at in blocks(len(models), MODELS_AT_ONCE):
             self._enrol(out[at], [self._nodes(cuts.array[own]) for own in models.members[at]])
@@ -66,7 +73,7 @@ class Graph(Backend):
 
     def compare(self, models: Array, tests: Array) -> Array:
         size, dimension = self.background.rows.shape
-        k = self.settings.neighbours
+        k = self.neighbours
         vectors, near, places = np.split(tests, [dimension, dimension + k], axis=1)
         count, inside, leaving, reach, nodes = np.split(models, [1, 2, 3, 3 + size], axis=1)
 
@@ -97,7 +104,7 @@ class Graph(Backend):
 
     def _nodes(self, cuts: Array) -> Array:
         """A node for each distinct cut, or for each mean of several if they are too many."""
-        most = min(self.settings.neighbours, MOST_NODES)
+        most = min(self.neighbours, MOST_NODES)
         cuts = distinct_rows(cuts)
         if len(cuts) > most:
             cuts = np.stack([cuts[first::most].mean(axis=0) for first in range(most)])
@@ -105,7 +112,7 @@ class Graph(Backend):
 
     def _neighbours(self, rows: Array) -> tuple[Array, Array]:
         found = [
-            highest(self.background.similarities(rows[at]), self.settings.neighbours)
+            highest(self.background.similarities(rows[at]), self.neighbours)
             for at in blocks(len(rows), 2048)
         ]
         near, places = zip(*found, strict=True)
@@ -166,7 +173,8 @@ def force_cliques(near: Array, places: Array, speakers: Array) -> Array:
 
 def train_graph(settings: GraphSettings, vectors: Vectors) -> Graph:
     background, kept = choose_background(settings, vectors)
-    k = min(settings.neighbours, len(background) - 1)
+    k = settings.neighbours or min(DEFAULT_NEIGHBOURS, math.isqrt(len(background)))
+    k = min(k, len(background) - 1)
     kernel = background.kernel()
     np.fill_diagonal(kernel, -np.inf)
     parts = blocks(len(kernel), 512)
@@ -180,5 +188,5 @@ def train_graph(settings: GraphSettings, vectors: Vectors) -> Graph:
     joined[nodes, places] = joined[places, nodes] = True
     edges = np.array(np.nonzero(joined), np.int32)
     edges = edges[:, edges[0] < edges[1]]
-    settings = msgspec.structs.replace(settings, neighbours=k)
-    return Graph(settings, background, edges, edge_weight(kernel[tuple(edges)]))
+    log.info("Graph: %d neighbours, %d cliques, %d edges", k, len(set(clique)), edges.shape[1])
+    return Graph(settings, k, background, edges, edge_weight(kernel[tuple(edges)]))

@@ -21,7 +21,7 @@ MODELS_AT_ONCE = 512
 
 
 class SvmSettings(BackgroundSettings):
-    cost: Annotated[float, msgspec.Meta(gt=0, le=1e4)] = 1.0  # C
+    cost: Annotated[float, msgspec.Meta(gt=0, le=1e4)] = 10.0  # C
     # Other enrolled models join the rest only on request: a score then depends on who is enrolled.
     rest: Literal["background", "background+enrolled"] = "background"
 

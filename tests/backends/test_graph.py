@@ -101,6 +101,6 @@ def test_more_cuts_than_dimensions_or_neighbours():
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_a_background_smaller_than_the_neighbourhood(count):
-    graph = train_graph(GraphSettings(), UNLABELLED.take(slice(count)))
-    assert graph.settings.neighbours == count - 1
+    graph = train_graph(GraphSettings(neighbours=9), UNLABELLED.take(slice(count)))
+    assert graph.neighbours == count - 1
     assert np.isfinite(score(graph)).all()

@@ -80,7 +80,7 @@ def test_a_single_model_of_awkward_cuts_finds_its_speaker(rest, rows):
 
 def test_nobody_is_their_own_impostor():
     training = people("b", 20, 4)
-    svm = train_svm(SvmSettings(cost=100), training)
+    svm = train_svm(SvmSettings(cost=100, unit_length=True), training)
     assert score(svm, training.take(slice(2)), training.take(slice(2, 4))).min() > -0.5
     copy = Vectors(["copy"], training.array[:1])
     assert_allclose(score(svm, copy, copy), 1, atol=1e-3)
