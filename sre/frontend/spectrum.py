@@ -65,11 +65,17 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
         bank,
         bands,
         energy,
-        np.zeros((2 * bank.shape[1] - 2, PITCH), np.float32),
-        np.empty((bank.shape[1], PITCH), np.float32),
+        _scratch(2 * bank.shape[1] - 2),
+        _scratch(bank.shape[1]),
         np.empty(framing.width, np.float32),
     )
     return bands, energy
+
+
+def _scratch(rows: int) -> Array:
+    """Rows that start on cache lines, which NumPy does not promise."""
+    memory = np.zeros(rows * PITCH + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][: rows * PITCH].reshape(rows, PITCH)
 
 
 @cache
