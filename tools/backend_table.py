@@ -111,7 +111,7 @@ def adapted(training):
         return name, adapt_scorer(scorer, settings, scorer.normalisation, data).score
 
     rows = [row(count, "auto", labelled) for count in (2, 10, 50) for labelled in (False, True)]
-    rows += [row(50, method, False) for method in ("mean", "coral", "unsupervised", "clusters")]
+    rows += [row(50, method, False) for method in ("mean", "coral", "unsupervised")]
     return dict([("Not adapted", scorer.score), *rows])
 
 

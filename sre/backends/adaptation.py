@@ -9,7 +9,7 @@ import numpy as np
 from sre.backends.base import Share
 from sre.backends.clustering import HIGHEST_DEFAULT, find_speakers
 from sre.backends.plda import Plda, PldaSettings, covariances
-from sre.backends.scatter import covariance, has_repeated_speakers, labelled, prior_share, shrink
+from sre.backends.scatter import covariance, has_repeated_speakers, labelled, prior_share
 from sre.backends.transforms import Affine, affine
 from sre.core.errors import SreError
 from sre.core.groups import Groups
@@ -76,7 +76,9 @@ class Domain(Model):
         )
 
 
-def align(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> tuple[Affine, ...]:
+def align(
+    settings: AdaptationSettings, domain: Domain, vectors: Vectors, *, for_plda: bool
+) -> tuple[Affine, ...]:
     """Steps that take the new domain's vectors to the old: a shift, and for CORAL a recolouring."""
     mean = vectors.array.mean(axis=0)
     distance = np.sum(domain.whiten(mean[None]) ** 2)
@@ -85,7 +87,9 @@ def align(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> tup
     log.info("Adaptation: following %.0f%% of the shift in the mean", 100 * trusted)
     shift = affine(trusted * (mean - domain.mean))
     too_long = domain.covariance.ndim == 0
-    if settings.method != "coral" and (settings.method != "auto" or too_long or not trusted):
+    # CORAL mutes the very speakers that it is shown, so PLDA is better served by `adapt_plda`.
+    by_default = settings.method == "auto" and trusted and not (for_plda or too_long)
+    if settings.method != "coral" and not by_default:
         return (shift,)
     if too_long:
         raise SreError(
@@ -102,43 +106,48 @@ def align(settings: AdaptationSettings, domain: Domain, vectors: Vectors) -> tup
 
 def align_plda(settings: AdaptationSettings, plda: Plda, vectors: Vectors) -> Plda:
     """`align` at the end of the chain, for a model whose training vectors were never seen."""
-    steps = align(settings, _expected(plda), vectors.with_array(plda.chain.tests(vectors.array)))
+    projected = vectors.with_array(plda.chain.tests(vectors.array))
+    steps = align(settings, _expected(plda), projected, for_plda=True)
     return msgspec.structs.replace(plda, chain=plda.chain.then(*steps))
 
 
 def adapt_plda(
     settings: AdaptationSettings, training: PldaSettings, plda: Plda, vectors: Vectors
 ) -> Plda:
-    """Updates both covariances, from vectors that `align` has already shifted."""
+    """Raises both covariances toward those of vectors that `align` has already shifted.
+
+    No variance is lowered: what the new data lack, such as noise, the tests may still have.
+    """
     method = settings.method
     if method in ("mean", "coral"):
         return plda
-    if method == "auto":
-        method = "supervised" if has_repeated_speakers(vectors) else "unsupervised"
     vectors = vectors.with_array(plda.chain.tests(vectors.array))
     domain = _expected(plda)
-    if method == "clusters":
+    weight = _weight(settings, domain, vectors)
+    log.info("Adaptation: the new covariances have weight %.2f", weight)
+    if method == "clusters" or (method == "auto" and not has_repeated_speakers(vectors)):
         whitened = vectors.with_array(domain.whiten(vectors.array))
         vectors = find_speakers(whitened, training.cluster_threshold).with_array(vectors.array)
-    if method != "unsupervised" and not has_repeated_speakers(vectors):
+        training = msgspec.structs.replace(training, speakers="clusters")
+    ones = np.ones_like(plda.between)
+    if method != "unsupervised" and has_repeated_speakers(vectors):
+        unshrunk = msgspec.structs.replace(
+            training, within_shrinkage=0.0, between_shrinkage=0.0, session_weight=0.0
+        )
+        _, within, between = covariances(unshrunk, labelled(vectors))
+        to_within = excess_variance(within, ones)
+        to_between = excess_variance(between, np.maximum(plda.between, RIDGE))
+    elif method in ("unsupervised", "auto"):
+        excess = excess_variance(covariance(vectors.array), 1 + plda.between)
+        to_within, to_between = settings.within_share * excess, (1 - settings.within_share) * excess
+    else:
         raise SreError(
             f"{method} adaptation needs two or more speakers, and speakers with two or more cuts: "
             "add them, or set backend.adaptation.method=unsupervised"
         )
-    weight = _weight(settings, domain, vectors)
-    log.info("Adaptation: %s, with weight %.2f on the new covariances", method, weight)
-    within, between = np.eye(len(plda.between)), np.diag(plda.between)
-    if method == "unsupervised":
-        excess = weight * excess_variance(covariance(vectors.array), 1 + plda.between)
-        share = settings.within_share
-        return plda.with_covariances(within + share * excess, between + (1 - share) * excess)
-    speakers = "clusters" if method == "clusters" else "labels"
-    unshrunk = msgspec.structs.replace(
-        training, speakers=speakers, within_shrinkage=0.0, between_shrinkage=0.0, session_weight=0.0
+    return plda.with_covariances(
+        np.diag(ones) + weight * to_within, np.diag(plda.between) + weight * to_between
     )
-    _, new_within, new_between = covariances(unshrunk, labelled(vectors))
-    within += weight * (shrink(new_within, RIDGE) - within)
-    return plda.with_covariances(within, between + weight * (new_between - between))
 
 
 def _expected(plda: Plda) -> Domain:

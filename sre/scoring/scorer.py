@@ -142,7 +142,8 @@ def adapt_scorer(
         raise SreError(f"adaptation needs two or more cuts, not {len(vectors)}")
     with workers():
         vectors = scorer.aligned(vectors, "adaptation")
-        steps = align(settings, scorer.domain, vectors) if scorer.domain else ()
+        for_plda = any(isinstance(it, Plda) for it in scorer.backends.values())
+        steps = align(settings, scorer.domain, vectors, for_plda=for_plda) if scorer.domain else ()
         vectors = vectors.with_array(apply_steps(steps, vectors.array))
         backends = dict(scorer.backends)
         for gender, rows in _by_gender(vectors, EVERYONE not in backends).items():
