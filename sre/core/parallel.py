@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
-from threading import Lock
 from typing import Any, TypeVar
 
 from sre.core.errors import SreError
@@ -32,8 +31,6 @@ class Pool:
 
 _threads: ContextVar[Pool | None] = ContextVar("threads", default=None)
 cluster: ContextVar[Pool | None] = ContextVar("cluster", default=None)
-_limiting = Lock()
-_limits: list[Any] = []
 
 
 def available_cores() -> int:
@@ -50,20 +47,6 @@ def _blas() -> Any:
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it is lifted only when its last user leaves."""
-    with _limiting:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _limiting:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
-
-
-@contextmanager
 def workers(jobs: int | None = None) -> Iterator[None]:
     """Run the maps inside on `jobs` threads: by default the enclosing choice, or every core."""
     if jobs is None and _threads.get():
@@ -75,7 +58,7 @@ def workers(jobs: int | None = None) -> Iterator[None]:
     executor = ThreadPoolExecutor(width) if width > 1 else None
     token = _threads.set(Pool(executor, width))
     try:
-        with _one_blas_thread():
+        with _blas().limit(limits=1):
             yield
     finally:
         _threads.reset(token)
@@ -111,7 +94,7 @@ def cluster_map(
 ) -> Iterator[R]:
     """`parallel_map` for tasks that share no memory, which go to the cluster if there is one."""
     pool = cluster.get()
-    if pool is None:
+    if pool is None or len(items) == 1:  # one task is not worth its journey
         return parallel_map(function, items, title)
     return iter(track(_in_order(pool, function, items), title, len(items)))
 
@@ -122,8 +105,8 @@ def blocks(total: int, size: int) -> list[slice]:
 
 def on_remote_worker(function: Callable[[T], R], item: T) -> R:
     """How a cluster's worker runs a task, to get the result that a thread here would."""
-    with _one_blas_thread():
-        return _serially(function, item)
+    _blas().limit(limits=1)
+    return _serially(function, item)
 
 
 def _serially(function: Callable[[T], R], item: T) -> R:

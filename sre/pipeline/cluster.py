@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -102,10 +102,13 @@ def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
     jobs = kind(
         **job_options(queue),
         scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        security=True,  # TLS with keys for this run: a scheduler runs what it is sent
-        shared_temp_directory=str(stack.enter_context(scratch_folder(Path.cwd()))),
+        security=_keys(stack.enter_context(scratch_folder(Path.cwd()))),
     )
-    stack.enter_context(jobs)
+
+    @stack.callback
+    def cancel() -> None:
+        with suppress(AssertionError):  # Dask's, for a job that the queue refused
+            jobs.close()
 
     async def submit() -> None:  # `scale` alone would only log a refusal, and we would wait
         jobs.scale(jobs=queue.machines)
@@ -113,6 +116,19 @@ def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
 
     jobs.sync(submit)
     return jobs
+
+
+def _keys(folder: Path) -> Any:
+    """TLS for this run alone, since a scheduler runs whatever it is sent. The folder is private."""
+    from distributed import Security
+
+    made = Security.temporary().get_tls_config_for_role("worker")
+    paths = {name: str(folder / f"{name}.pem") for name in ("key", "cert")}
+    for name, path in paths.items():
+        Path(path).write_text(made[name])
+    roles = ("client", "scheduler", "worker")
+    files = {f"tls_{role}_{name}": path for role in roles for name, path in paths.items()}
+    return Security(require_encryption=True, tls_ca_file=paths["cert"], **files)
 
 
 def _require_same_version(client: Any) -> None:

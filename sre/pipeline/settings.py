@@ -60,10 +60,6 @@ class SystemSettings(Settings):
     known_speakers: KnownSpeakerSettings = field(default_factory=KnownSpeakerSettings)
     cluster: ClusterSettings | None = None
 
-    def __post_init__(self) -> None:
-        if ALL_PARTS in self.parts or "" in self.parts:
-            raise SreError(f"a part needs a name, other than {ALL_PARTS!r}")
-
     @property
     def first_part(self) -> PartSettings:
         return next(iter(self.parts.values()))
@@ -164,12 +160,14 @@ def _merged(under: Any, over: Any) -> Any:
 def _convert(table: Table, source: str) -> SystemSettings:
     # Each part is converted alone, since a path in msgspec's errors leaves out dictionary keys.
     system = _checked({**table, "parts": {}}, SystemSettings, source)
+    if table["parts"].keys() & {ALL_PARTS, ""}:
+        raise SreError(f"{source}: a part needs a name, other than {ALL_PARTS!r}")
     several = len(table["parts"]) > 1
     parts = {
         name: _checked(part, PartSettings, f"{source}, part {name}" if several else source)
         for name, part in table["parts"].items()
     }
-    return SystemSettings(**msgspec.structs.asdict(system) | {"parts": parts})
+    return msgspec.structs.replace(system, parts=parts)
 
 
 def _checked(table: Any, kind: type[S], source: str) -> S:

@@ -54,13 +54,14 @@ class Workspace:
 @contextmanager
 def open_workspace(work: str | Path | None) -> Iterator[Workspace]:
     # A cluster's workers see the current directory, and not this machine's temporary one.
-    parent = Path.cwd() if cluster.get() else None
+    pool = cluster.get()
+    parent = Path.cwd() if pool else None
     with scratch_folder(parent) if work is None else nullcontext(Path(work).absolute()) as root:
         try:
             root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SreError(f"cannot work in {root}: {error.strerror}") from error
-        if not all(cluster_map(os.path.isdir, [root])):
+        if pool and not all(cluster_map(os.path.isdir, [root] * 2 * pool.width)):
             raise SreError(f"the workers cannot see {root}: give --work a folder that they share")
         yield Workspace(root, temporary=work is None)
 
