@@ -23,7 +23,7 @@ CONNECT_SECONDS = 10
 QUEUES = {"slurm": "SLURMCluster", "sge": "SGECluster", "pbs": "PBSCluster"}
 
 
-class ClusterSettings(Settings):
+class ClusterSettings(Settings, frozen=True):
     """Jobs for dask-jobqueue to submit: one process each, so that its threads share a model."""
 
     kind: Literal["slurm", "sge", "pbs"]

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"|<>;&()]+)""")  # of a shell command
 
 
-class ShardIndex(Model):
+class ShardIndex(Model, frozen=True):
     """Written last, so it also says that the shard's frames are there."""
 
     lengths: Array  # frames of each good cut

@@ -20,7 +20,7 @@ AnyUbm = Ubm | FullUbm
 Extractor = TotalVariability | Ipdf
 
 
-class Part(Model):
+class Part(Model, frozen=True):
     """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
 
     name: str

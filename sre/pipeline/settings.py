@@ -33,7 +33,7 @@ AUTO = "auto"  # takes a setting back to its default, since TOML has no null
 PATH_KEYS = ("folder", "model")
 
 
-class PartSettings(Settings):
+class PartSettings(Settings, frozen=True):
     frontend: FrontendSettings = field(default_factory=FrontendSettings)
     ubm: UbmSettings = field(default_factory=UbmSettings)
     extractor: Literal["ivector", "ipdf"] = "ivector"
@@ -47,13 +47,13 @@ class PartSettings(Settings):
         return self.ivector if self.extractor == "ivector" else self.ipdf
 
 
-class KnownSpeakerSettings(Settings):
+class KnownSpeakerSettings(Settings, frozen=True):
     """With a prior for unknown speakers, each score weighs the other enrolled models too."""
 
     out_of_set: Annotated[float, Meta(ge=0, lt=1)] | None = None
 
 
-class SystemSettings(Settings):
+class SystemSettings(Settings, frozen=True):
     parts: dict[str, PartSettings] = field(default_factory=lambda: {ONLY_PART: PartSettings()})
     augment: AugmentSettings = field(default_factory=AugmentSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
@@ -124,9 +124,8 @@ def _located(value: Any, file: Path | None, key: str = "") -> Any:
     if key not in PATH_KEYS or not isinstance(value, str) or value in ("", AUTO):
         return value
     name = os.path.expanduser(value)
-    places = [file.parent / name] if file else []
-    found = next(filter(os.path.exists, [*places, name]), None)
-    return os.path.abspath(found or (places or [name])[0])
+    places = [os.path.join(file.parent, name), name] if file else [name]
+    return os.path.abspath(next((it for it in places if os.path.exists(it)), places[0]))
 
 
 def _overlay(table: Table, layer: Table, source: str) -> Table:

@@ -17,7 +17,7 @@ from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.parallel import workers
 from sre.core.vectors import Vectors
-from sre.io.atomic import atomic_path, require_writable, scratch_folder
+from sre.io.atomic import atomic_path, require_writable
 from sre.io.data import read_data
 from sre.io.folders import AUDIO_SUFFIXES
 from sre.io.ids import as_id
@@ -63,7 +63,8 @@ def enroll(
 
     require_writable(path)
     held = _without(held, names, path)  # a wrong name fails before the work
-    new, faults = NOBODY, []
+    new = NOBODY
+    faults: list[str] = []
     if adding:
         system = system if isinstance(system, System) else load(system)
         _require_same_model(held, system, path)
@@ -168,6 +169,6 @@ def _labelled(vectors: Vectors, **labels: Array) -> Vectors:
 
 def _write(path: Path, speakers: Vectors) -> None:
     marked = _labelled(speakers, **{MARK: np.full(len(speakers), "yes")})
-    with atomic_path(path) as temporary, scratch_folder(temporary.parent) as folder:
-        write_vectors(folder / "all.npz", marked)  # which takes the format from the name
-        os.replace(folder / "all.npz", temporary)
+    with atomic_path(path) as temporary:
+        write_vectors(f"{temporary}.npz", marked)  # which takes the format from the name
+        os.replace(f"{temporary}.npz", temporary)

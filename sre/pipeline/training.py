@@ -183,9 +183,11 @@ def _choose_settings(
     data: Data,
 ) -> SystemSettings:
     """The default recipe degrades audio and fuses front ends, so other data gets one plain part."""
-    if not (config or earlier or isinstance(data, Vectors) or _is_stored(data)):
-        config = DEFAULT_CONFIG
     chosen = read_settings(config, base=earlier.settings if earlier else None)
+    only_cluster = chosen.cluster and replace(chosen, cluster=None) == SystemSettings()
+    has_audio = not (isinstance(data, Vectors) or _is_stored(data))
+    if has_audio and not earlier and (config is None or only_cluster):
+        chosen = replace(read_settings(DEFAULT_CONFIG), cluster=chosen.cluster)
     if backend:
         chosen = read_settings(None, {"backend.name": backend}, base=chosen)
     chosen = read_settings(None, overrides, base=chosen)

@@ -202,6 +202,18 @@ def test_mistakes_fail_before_any_work(tiny, options, message, no_work):
         sre.train(tiny.train, **options)
 
 
+def test_a_file_replaces_the_default_recipe_unless_it_only_names_a_cluster(
+    tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(training, "DEFAULT_CONFIG", tiny.fused)
+    (tmp_path / "queue.toml").write_text("[cluster]\nkind = 'pbs'")
+    cuts = sre.read_data(tiny.train)
+    for config, parts in (None, 3), (tiny.plain, 1), (tmp_path / "queue.toml", 3):
+        chosen = training._choose_settings(config, None, None, None, cuts)
+        assert len(chosen.parts) == parts
+    assert chosen.cluster.kind == "pbs"
+
+
 def test_a_part_keeps_its_own_back_end_against_the_general_one(tiny, fused_model):
     vectors = sre.load(fused_model).extract(tiny.train, part="all")
     changes = {"parts.lpcc.backend.name": "mvdr"} | UNCALIBRATED
