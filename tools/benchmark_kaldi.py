@@ -163,7 +163,7 @@ def e_step(folder: Path) -> Cost:
 @kaldi
 def m_step(folder: Path, components: int) -> Cost:
     """No component is skipped for want of frames, as none is with all the data."""
-    _accumulate(folder, components, max(options.part // 10, 10))
+    _accumulate(folder, components, max(options.part // 5, 10))
     model = extractor(components).folder / "model"
     estimate = f"ivector-extractor-est --num-threads={CORES} --gaussian-min-count=0.01"
     cost = shell(folder, f"{estimate} {model} counts new")

@@ -124,7 +124,7 @@ def read_matrix(path: str | Path) -> Array:
 
 def read_options(path: str | Path) -> dict[str, str]:
     """A file such as `mfcc.conf`: `--name=value` on each line, and comments after `#`."""
-    if not Path(path).is_file():
+    if not Path(path).exists() or Path(path).is_dir():  # /dev/null serves as an empty file
         raise SreError(f"{path}: no such file, which should hold Kaldi options")
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
