@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import signal
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
@@ -94,8 +95,11 @@ def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | N
 
 
 def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
+    on_interrupt = signal.getsignal(signal.SIGINT)
     import dask_jobqueue
 
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:  # its own would exit with status 0
+        signal.signal(signal.SIGINT, on_interrupt)
     kind = getattr(dask_jobqueue, QUEUES[queue.kind])
     if not shutil.which(command := kind.job_cls.submit_command):
         raise SreError(f"[cluster] needs {command}: run this on a machine that can submit jobs")

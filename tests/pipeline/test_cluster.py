@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from sre.pipeline import cluster
 from sre.pipeline.cluster import QUEUES, ClusterSettings, computing, job_options
 
 distributed = pytest.importorskip("distributed")
+on_interrupt = signal.getsignal(signal.SIGINT)
 dask_jobqueue = pytest.importorskip("dask_jobqueue")
+signal.signal(signal.SIGINT, on_interrupt)  # which that import replaces
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 SBATCH = """#!/bin/sh
@@ -119,6 +122,23 @@ def test_a_queue_starts_workers_and_cancels_them(queue, tiny, plain_model):
     assert len(jobs) == 2 and all("tls://127.0.0.1" in job for job in jobs)
     assert len((queue / "scancel.log").read_text().split()) == 2
     assert os.listdir() == ["bin"]
+
+
+def test_ctrl_c_cancels_the_jobs_that_wait(queue, tiny):
+    (queue / "sbatch").write_text("#!/bin/sh\necho Submitted batch job 7\n")
+    (queue / "scancel").write_text('#!/bin/sh\necho "$1" >>"$0.log"\n')
+    table = [f"--set=cluster.{key}={value}" for key, value in settings()["cluster"].items()]
+    run = subprocess.Popen(
+        [sys.executable, "-m", "sre", "train", tiny.train, "--out", "m.sre", *table],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert any("waiting for" in line for line in run.stderr)
+    run.send_signal(signal.SIGINT)
+    run.communicate(timeout=120)
+    assert run.returncode == 130 and os.listdir() == ["bin"]
+    assert (queue / "scancel.log").read_text().split() == ["7", "7"]
 
 
 def test_a_refused_job_and_a_missing_queue_are_reported(queue, tiny):
