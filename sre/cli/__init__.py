@@ -1,13 +1,17 @@
 """The command line: parse, call, print. Commands import their work lazily, to start quickly."""
 
+import gc
 import sys
 from importlib import import_module
+from threading import Timer
 
 import typer
 
 from sre.cli.console import show_log_and_progress
 from sre.cli.interrupts import stopping_promptly
 from sre.core.errors import SreError
+
+IMPORT_SECONDS = 2.0
 
 # Each command is a function in a module of this package.
 COMMANDS = {
@@ -68,6 +72,12 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    # Collecting garbage among the imports, and again at exit, would be a third of `sre verify`.
+    gc.disable()
+    collect_again = Timer(IMPORT_SECONDS, gc.enable)
+    collect_again.daemon = True
+    collect_again.start()
     with stopping_promptly():
         status = run()
+    gc.freeze()
     sys.exit(status)

@@ -98,6 +98,7 @@ def enroll(
     model: ModelPath = None,
     on_bad: OnBad = "fail",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     allow_pipes: AllowPipes = False,
 ) -> None:
     """Save, add to or remove enrolled speakers, and list them."""
@@ -112,6 +113,7 @@ def enroll(
         remove=remove or (),
         on_bad=on_bad,
         jobs=jobs,
+        scheduler=scheduler,
         allow_pipes=allow_pipes,
     )
     for name, cuts in cuts_by_speaker(speakers).items():

@@ -12,7 +12,7 @@ from threading import RLock
 
 from sre.core.errors import SreError
 
-_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
+_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 _starting = RLock()  # held while a write makes its folder
 _scratch: set[Path] = set()
@@ -25,8 +25,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
     A folder that already holds files is never replaced. A device or a pipe is written directly.
     """
-    special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-    if special or str(path).startswith(_STREAMS):
+    if str(path) in _STREAMS:  # opening it by name would empty a file that it is appended to
+        with scratch_folder() as folder, open(_STREAMS[str(path)], "wb", closefd=False) as stream:
+            yield folder / "whole"
+            with open(folder / "whole", "rb") as whole:
+                shutil.copyfileobj(whole, stream)
+        return
+    if _is_device(path):
         yield Path(path)
         return
     final = Path(os.path.realpath(path))
@@ -77,11 +82,15 @@ def require_writable(path: str | Path, *inputs: str | Path | None) -> None:
     path = Path(path).absolute()
     if path.is_dir():
         raise SreError(f"cannot write {path}: it is a folder, so name a file")
-    if (path.exists() and not path.is_file()) or str(path).startswith(_STREAMS):
+    if _is_device(path) or str(path) in _STREAMS:
         return
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise SreError(f"cannot write {path}: {folder} is not a folder that can be written to")
+
+
+def _is_device(path: str | Path) -> bool:
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def _remove(path: Path) -> None:

@@ -15,13 +15,13 @@ from filelock import FileLock
 
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
-from sre.core.parallel import workers
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path, require_writable
 from sre.io.data import read_data
 from sre.io.folders import AUDIO_SUFFIXES
 from sre.io.ids import as_id
 from sre.io.vectors import read_vectors, write_vectors
+from sre.pipeline.cluster import computing
 from sre.pipeline.extraction import extract_vectors
 from sre.pipeline.part import every_part, join_parts, require_suitable
 from sre.pipeline.system import System, load, settle, sources
@@ -42,6 +42,7 @@ def enroll(
     remove: str | Sequence[str] = (),
     on_bad: Literal["fail", "skip"] = "fail",
     jobs: int | None = None,
+    scheduler: str | None = None,
     allow_pipes: bool = False,
 ) -> Vectors:
     """Removes speakers from the file, then adds `data`, and returns all that the file holds.
@@ -68,7 +69,7 @@ def enroll(
     if adding:
         system = system if isinstance(system, System) else load(system)
         _require_same_model(held, system, path)
-        with workers(jobs):
+        with computing(jobs, scheduler):
             new, faults = _vectors(system, data, allow_pipes)
         if not len(new):
             settle(new, faults, on_bad)

@@ -22,6 +22,13 @@ def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path):
     assert private.stat().st_mode & 0o777 == 0o600
 
 
+def test_standard_output_keeps_what_it_has(capfd):
+    print("before", flush=True)
+    with atomic_path("/dev/stdout") as temporary:
+        temporary.write_text("after\n")
+    assert capfd.readouterr().out == "before\nafter\n"
+
+
 def test_outputs_that_cannot_be_written_are_refused_beforehand(tmp_path):
     (file := tmp_path / "file").touch()
     require_writable(tmp_path / "new/folder/out", file, None)
