@@ -26,8 +26,11 @@ sizes=()  # the mixtures shrink by the square of the scale, and the dimensions b
 
 if ((stage <= 1)); then  # NIST's lists to data directories, with the labels that they lack
     for list in train.trn cohort.trn enroll.trn test.ndx; do
-        sre prepare nist "$corpus/$list" --audio "$corpus/data" --out "$out/data/${list%.*}"
-        cp "$corpus"/utt2* "$out/data/${list%.*}"
+        name=${list%.*}
+        sre prepare nist "$corpus/$list" --audio "$corpus/data" --out "$out/lists/$name"
+        mkdir -p "$out/data/$name"
+        cp "$out/lists/$name"/* "$out/data/$name"
+        cp "$corpus"/utt2* "$out/data/$name"
     done
 fi
 

@@ -1,6 +1,7 @@
 """How every Numba kernel is compiled. Importing this loads Numba, so import kernels lazily."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,5 +14,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: F) -> F:
     """Compiled on first use, cached on disk, and run without the GIL."""
-    compile_lazily = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(F, compile_lazily(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere to keep a cache: every process compiles
+        compiled.enable_caching()
+    return cast(F, compiled)

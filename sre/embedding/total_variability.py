@@ -68,6 +68,11 @@ class TotalVariability(Model):
             total += offsets.reshape(-1, len(loadings)) @ loadings
         return total
 
+    def supervectors(self, ivectors: Array) -> Array:
+        """Tw for each i-vector: (cuts, components, features), whitened."""
+        flat = ivectors @ self._loadings.reshape(-1, self.dimension).T
+        return flat.reshape(len(ivectors), *self.loadings.shape[:2])
+
     def table(self) -> Array:
         """TcᵀTc for each component c, as packed triangles. Built once, by all free workers."""
         with _building_table:

@@ -26,15 +26,17 @@ from sre.embedding.total_variability import (
 )
 from sre.gmm.mixture import Gmm
 
-RELEVANCE = 1.0  # of the MAP offsets that PCA sees
+RELEVANCE = 4.0  # of the MAP offsets that PCA sees
 
 Supervectors = Callable[[Stats, slice], Array]
 
 
 class IvectorSettings(Settings):
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
     iterations: Annotated[int, Meta(ge=0)] = 2  # of EM; 0 is PCA alone
     exact_covariances: bool = False  # EM uses each cut's full posterior covariance
+    spare_speakers: bool = False  # leave out those who will calibrate, if enough others remain
     half_precision: bool = False  # T is rounded to float16, which halves the model file
     where: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
 

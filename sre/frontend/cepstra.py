@@ -8,12 +8,19 @@ from sre.core.errors import SreError
 from sre.core.jit import kernel
 from sre.core.model import Array
 
+MEL_KNEE = 700.0  # Hz
+
 
 @cache
-def mel_bank(filters: int, size: int, rate: int, low_hz: float, high_hz: float) -> Array:
-    """(filters, size/2 + 1) triangles of height 1, evenly spaced and straight on the mel scale."""
-    bins = np.log1p(np.fft.rfftfreq(size, 1 / rate) / 700)
-    low, high = np.log1p([low_hz / 700, high_hz / 700])
+def mel_bank(
+    filters: int, size: int, rate: int, low_hz: float, high_hz: float, knee_hz: float = MEL_KNEE
+) -> Array:
+    """(filters, size/2 + 1) triangles of height 1, evenly spaced and straight on the mel scale.
+
+    That scale is linear below `knee_hz` and logarithmic above it.
+    """
+    bins = np.log1p(np.fft.rfftfreq(size, 1 / rate) / knee_hz)
+    low, high = np.log1p([low_hz / knee_hz, high_hz / knee_hz])
     edges, step = np.linspace(low, high, filters + 2, retstep=True)
     bank = 1 - np.abs(bins - edges[1:-1, None]) / step
     bank = np.where(bank > 1e-9, bank, 0).astype(np.float32)
@@ -43,6 +50,16 @@ def mel_cepstra(bands: Array, count: int, *, floor: float) -> Array:
     """(frames, count): the orthonormal DCT of the logarithm of (filters, frames) energies."""
     logs = np.maximum(bands, np.float32(floor))
     return np.log(logs, out=logs).T @ _cosines(len(bands), count)
+
+
+def root_cepstra(bands: Array, count: int, *, root: float, floor: float, level: float) -> Array:
+    """As `mel_cepstra`, with a power of `bands / level` in the logarithm's place.
+
+    Noise fills the valleys of a spectrum, which a logarithm magnifies and a root does not.
+    """
+    powers = np.log(np.maximum(bands, np.float32(floor)) / np.float32(level))
+    powers *= np.float32(root)
+    return np.exp(powers, out=powers).T @ (_cosines(len(bands), count) / np.float32(root))
 
 
 def lp_cepstra(lags: Array, *, floor: float) -> Array:

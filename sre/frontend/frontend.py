@@ -9,7 +9,7 @@ import numpy as np
 
 from sre.core.errors import BadAudio, SreError
 from sre.core.model import Array, Model
-from sre.frontend.cepstra import lifter_weights, lp_cepstra, mel_cepstra
+from sre.frontend.cepstra import lifter_weights, lp_cepstra, mel_cepstra, root_cepstra
 from sre.frontend.normalise import standardise, warp
 from sre.frontend.quality import signal_quality
 from sre.frontend.recording import Analysis, Recording
@@ -25,6 +25,7 @@ Labels = Mapping[str, str]
 
 NO_LABELS: Labels = MappingProxyType({})
 LEAST_SPEECH = 0.1  # seconds
+VOICE_RAMP = (0.2, 0.35), (0, 1)  # from the share of voice, how much of a cut counts as speech
 BAND_FLOOR = 1e-9  # of the loudest frame's energy
 POWER_16_BIT = 32768.0**2
 
@@ -65,8 +66,10 @@ class Frontend(Model):
 
         quality = {"duration": duration}
         if s.sad.measure_voice:
-            quality["voice"] = self.voice_share(recording, speech)
-        cepstra, decibels = self._cepstra(analysis), analysis.decibels
+            voice = self.voice_share(recording, speech)
+            voiced = duration * float(np.interp(voice, *VOICE_RAMP))
+            quality = {"duration": max(voiced, self.step), "voice": voice}
+        cepstra, decibels = self._cepstra(analysis, speech), analysis.decibels
         if s.level == "relative":
             if not analysis.live.all():  # steps into digital silence would ring in the filters
                 cepstra, speech, decibels = (x[analysis.live] for x in (cepstra, speech, decibels))
@@ -101,7 +104,7 @@ class Frontend(Model):
         s = self.settings
         analysis, recording = self._analyse(recording), self._enhanced(recording)
         if name == "kaldi":
-            return kaldi_vad(self._cepstra(analysis)[:, 0], s.sad.kaldi)
+            return kaldi_vad(self._cepstra(analysis, analysis.live)[:, 0], s.sad.kaldi)
         any_bands_serve = name in ("energy", "none") and s.features == "mfcc"
         heard = analysis if any_bands_serve else standard_analysis(recording)
         return _regrid(detect(name, recording, heard, s.sad, self.sad_model), heard, analysis)
@@ -115,9 +118,9 @@ class Frontend(Model):
         s, recording = self.settings, self._enhanced(recording)
         if s.features == "lpcc":
             return recording.autocorrelation(self.framing, s.cepstrum_count - 1)
-        return recording.mel_bands(self.framing, s.filter_count, s.low_hz, s.top_hz)
+        return recording.mel_bands(self.framing, s.filter_count, s.low_hz, s.top_hz, s.knee_hz)
 
-    def _cepstra(self, analysis: Analysis) -> Array:
+    def _cepstra(self, analysis: Analysis, speech: Array) -> Array:
         """(frames, cepstra) of every frame, with C0 or the log energy first."""
         s = self.settings
         bands, energy, floor = analysis.bands, analysis.energy, BAND_FLOOR * analysis.loudest
@@ -126,6 +129,9 @@ class Frontend(Model):
             floor = float(np.finfo(np.float32).eps)
         if s.features == "lpcc":
             cepstra = lp_cepstra(bands, floor=floor)
+        elif s.root:
+            level = max(float(bands.mean(axis=0) @ speech) / max(int(speech.sum()), 1), floor)
+            cepstra = root_cepstra(bands, s.cepstrum_count, root=s.root, floor=floor, level=level)
         else:
             cepstra = mel_cepstra(bands, s.cepstrum_count, floor=floor)
         if s.lifter:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sre.core.errors import BadAudio
 from sre.core.model import Array
-from sre.frontend.cepstra import lag_bank, mel_bank
+from sre.frontend.cepstra import MEL_KNEE, lag_bank, mel_bank
 from sre.frontend.spectrum import Framing, fft_size, filtered_power
 from sre.frontend.temporal import moving_average
 
@@ -64,8 +64,15 @@ class Recording:
             self._enhanced[tones, wiener] = Recording(samples, self.rate, other)
         return self._enhanced[tones, wiener]
 
-    def mel_bands(self, framing: Framing, filters: int, low_hz: float, high_hz: float) -> Analysis:
-        bank = mel_bank(filters, fft_size(framing.width), self.rate, low_hz, high_hz)
+    def mel_bands(
+        self,
+        framing: Framing,
+        filters: int,
+        low_hz: float,
+        high_hz: float,
+        knee_hz: float = MEL_KNEE,
+    ) -> Analysis:
+        bank = mel_bank(filters, fft_size(framing.width), self.rate, low_hz, high_hz, knee_hz)
         return self._analyse(framing, bank)
 
     def autocorrelation(self, framing: Framing, order: int) -> Analysis:

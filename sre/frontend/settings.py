@@ -75,6 +75,8 @@ class FrontendSettings(Settings, frozen=True, kw_only=True):
     filters: Annotated[int, Meta(ge=3, le=256)] | None = None
     low_hz: Annotated[float, Meta(ge=0)] = 0.0
     high_hz: Annotated[float, Meta(gt=0)] | None = None  # half the rate
+    knee_hz: Annotated[float, Meta(ge=10, le=1e6)] = 700.0  # of the mel scale; 1e6 is linear
+    root: Annotated[float, Meta(ge=0, le=1)] = 0.0  # a power of the mel energies; 0 is their log
     cepstra: Annotated[int, Meta(ge=2, le=256)] | None = None  # with C0: 20, or 19 for LPCC
     lifter: Annotated[float, Meta(ge=0, le=1000)] = 0.0
     energy: Literal["c0", "log", "none"] | None = None  # the first column: C0, or log for LPCC
@@ -98,6 +100,8 @@ class FrontendSettings(Settings, frozen=True, kw_only=True):
             raise ValueError(f"{self.cepstrum_count} cepstra need at least as many filters")
         if self.features == "lpcc" and self.cepstrum_count > self.width:
             raise ValueError(f"{self.cepstrum_count} cepstra need a longer window")
+        if self.root and self.features == "lpcc":
+            raise ValueError('root applies to mel energies: it needs features = "mfcc"')
         if 0 < self.sliding_frames < 10:
             raise ValueError("normalise_window counts frames: give 10 or more, or 0 for all")
         if self.normalise == "c0" and self.energy == "none":

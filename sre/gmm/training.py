@@ -30,6 +30,8 @@ SHORTLIST_COVERAGE = 0.98  # of a cell's posterior mass
 
 class UbmSettings(Settings):
     components: Annotated[int, Meta(ge=1, le=2**16)] | None = None
+    scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a size chosen from the data
+    most: Annotated[int, Meta(ge=1)] = 2048  # and this limits it
     frames_per_component: Annotated[int, Meta(ge=10)] = 1200  # the size of the training sample
     selection: bool = True  # score each frame against a shortlist of the components
     min_posterior: Annotated[float, Meta(ge=1e-10, le=1)] = 0.025

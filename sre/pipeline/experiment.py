@@ -16,7 +16,7 @@ from sre.io.atomic import require_writable
 from sre.io.data import Data, read_data
 from sre.io.scores import write_scores
 from sre.io.trials import write_trials
-from sre.pipeline.protocol import _stand_ins, hold_out, make_trials
+from sre.pipeline.protocol import stand_ins, hold_out, make_trials
 from sre.pipeline.training import train
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def run_experiment(
 
 def _divide(data: Data) -> tuple[Data, Data, Data, Trials]:
     """The training, enrolment and test cuts, and the key."""
-    training, held_out = hold_out(_stand_ins(data) if isinstance(data, Vectors) else data)
+    training, held_out = hold_out(stand_ins(data) if isinstance(data, Vectors) else data)
     log.info("training on %d cuts, and keeping %d for the trials", len(training), len(held_out))
     enroll, test, key = make_trials(held_out)
 

@@ -1,5 +1,6 @@
 """From segments to vectors in one pass, a shard at a time, with nothing kept on disk."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,7 @@ from sre.core.parallel import blocks, cluster, cluster_map
 from sre.core.segment import Segment
 from sre.core.stats import Stats
 from sre.core.vectors import Vectors, label_columns
+from sre.embedding.residual import Residual
 from sre.embedding.total_variability import FEW_CUTS, TotalVariability
 from sre.gmm.ubm import FRAMES_AT_ONCE
 from sre.pipeline.features import Degrade, segment_features
@@ -76,6 +78,7 @@ def extract_vectors(
     # A cut may enrol several models, or be on both sides of the trials.
     once = {_sound(segment): segment for segment in segments}
     cuts = list(once.values())
+    _require_memory(len(cuts), sum(part.dimension for part in distinct))
     arrays = {p.fingerprint: np.empty((len(cuts), p.dimension), np.float32) for p in distinct}
     outcomes: list[dict[str, float] | str] = []
     shards, done = [cuts[at] for at in shard_rows(len(cuts))], 0
@@ -99,6 +102,18 @@ def extract_vectors(
     )
 
 
+def _require_memory(cuts: int, dimension: int) -> None:
+    """Supervectors fill the memory long before i-vectors would."""
+    if not hasattr(os, "sysconf"):
+        return
+    needed, memory = 4 * cuts * dimension, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > memory / 2:
+        raise SreError(
+            f"the vectors of {cuts:,} cuts would take {needed / 1e9:.0f} GB, over half of this "
+            "machine's memory: split the data, or score the i-vectors of `sre extract`"
+        )
+
+
 def _sound(segment: Segment) -> Hashable:
     """All that its vector depends on."""
     labels = frozenset(pair for pair in segment.labels.items() if pair[0] != "speaker")
@@ -107,6 +122,8 @@ def _sound(segment: Segment) -> Hashable:
 
 def prepare(extractor: Extractor | None) -> None:
     """Builds its table with all the threads, where otherwise the first task would do it alone."""
+    if isinstance(extractor, Residual):
+        extractor = extractor.subspace
     if isinstance(extractor, TotalVariability) and cluster.get() is None:
         extractor.table()
 

@@ -16,7 +16,7 @@ from sre.core.errors import BadAudio, SreError, examples
 from sre.core.model import Array, Model
 from sre.core.parallel import cluster_map, parallel_map
 from sre.core.segment import Pipe, Segment
-from sre.core.vectors import Selection, label_columns, matching
+from sre.core.vectors import Selection, Vectors, label_columns, matching
 from sre.frontend.augment import CLEAN, AugmentSettings
 from sre.frontend.frontend import Features, Frontend
 from sre.io.atomic import atomic_path
@@ -79,8 +79,17 @@ class FeatureSet:
     def lengths(self) -> Array:
         return np.concatenate([shard.lengths for shard in self.shards])
 
+    def label(self, name: str) -> Array:
+        return self.labels.get(name, np.full(len(self.ids), ""))
+
     def where(self, selection: Selection) -> "FeatureSet":
-        mask = matching(self.labels, selection) if selection else np.ones(1, bool)
+        return self.take(matching(self.labels, selection)) if selection else self
+
+    def without_vectors(self) -> Vectors:
+        """Choosing cuts for trials takes only ids and labels."""
+        return Vectors(self.ids, np.empty((len(self.ids), 0)), self.labels)
+
+    def take(self, mask: Array) -> "FeatureSet":
         if mask.all():
             return self
         rows = np.flatnonzero(mask)

@@ -10,6 +10,7 @@ from sre.core.model import Model
 from sre.core.segment import Segment, StoredFeatures
 from sre.core.vectors import Vectors
 from sre.embedding.ipdf import Ipdf
+from sre.embedding.residual import Residual
 from sre.embedding.total_variability import TotalVariability
 from sre.frontend.frontend import Frontend
 from sre.gmm.full import FullUbm
@@ -17,7 +18,7 @@ from sre.gmm.ubm import Ubm
 from sre.scoring.scorer import Scorer
 
 AnyUbm = Ubm | FullUbm
-Extractor = TotalVariability | Ipdf
+Extractor = TotalVariability | Ipdf | Residual
 
 
 class Part(Model, frozen=True):

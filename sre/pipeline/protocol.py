@@ -94,7 +94,7 @@ def write_protocol(
     folder: Path, data: Data, *, cuts: int = ENROLMENT_CUTS, max_trials: int = MAX_TRIALS
 ) -> list[Path]:
     """Writes and returns `enroll`, `test` and `trials`. Vectors go in npz files."""
-    segments = _stand_ins(data) if isinstance(data, Vectors) else data
+    segments = stand_ins(data) if isinstance(data, Vectors) else data
     enroll, test, trials = make_trials(segments, cuts=cuts, max_trials=max_trials)
     paths = []
     for name, chosen in [("enroll", enroll), ("test", test)]:
@@ -108,7 +108,7 @@ def write_protocol(
     return [*paths, folder / "trials"]
 
 
-def _stand_ins(vectors: Vectors) -> list[Segment]:
+def stand_ins(vectors: Vectors) -> list[Segment]:
     """Choosing trials takes only ids and labels."""
     return [
         Segment(cut, Path(), labels={name: str(it[row]) for name, it in vectors.labels.items()})

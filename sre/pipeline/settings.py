@@ -13,6 +13,7 @@ from sre.backends.settings import BackendSettings
 from sre.core.errors import SreError
 from sre.core.model import Settings
 from sre.embedding.ipdf import IpdfSettings
+from sre.embedding.residual import ResidualSettings
 from sre.embedding.total_variability_training import IvectorSettings
 from sre.frontend.augment import AugmentSettings
 from sre.frontend.settings import FrontendSettings
@@ -24,6 +25,7 @@ from sre.scoring.normalisation import NormalisationSettings
 
 S = TypeVar("S", bound=Settings)
 Table = dict[str, Any]
+ExtractorSettings = IvectorSettings | IpdfSettings | ResidualSettings
 Overrides = Mapping[str, Any] | Sequence[str]  # {"ubm.components": 64} or ["ubm.components=64"]
 
 DEFAULT_CONFIG = Path(__file__).with_name("default.toml")
@@ -36,15 +38,16 @@ PATH_KEYS = ("folder", "model")
 class PartSettings(Settings, frozen=True):
     frontend: FrontendSettings = field(default_factory=FrontendSettings)
     ubm: UbmSettings = field(default_factory=UbmSettings)
-    extractor: Literal["ivector", "ipdf"] = "ivector"
+    extractor: Literal["ivector", "ipdf", "residual"] = "ivector"
     ivector: IvectorSettings = field(default_factory=IvectorSettings)
     ipdf: IpdfSettings = field(default_factory=IpdfSettings)
+    residual: ResidualSettings = field(default_factory=ResidualSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     normalisation: NormalisationSettings = field(default_factory=NormalisationSettings)
 
     @property
-    def extractor_settings(self) -> IvectorSettings | IpdfSettings:
-        return self.ivector if self.extractor == "ivector" else self.ipdf
+    def extractor_settings(self) -> ExtractorSettings:
+        return getattr(self, self.extractor)
 
 
 class KnownSpeakerSettings(Settings, frozen=True):

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from sre.core.errors import SreError
 from sre.core.model import Array
-from sre.core.parallel import Shard, cluster_map
+from sre.core.parallel import Shard, cluster_map, parallel_each
 from sre.core.stats import Stats
 from sre.core.vectors import Vectors
 from sre.embedding.ipdf import Ipdf, IpdfSettings, train_ipdf
+from sre.embedding.residual import Residual, ResidualSettings
 from sre.embedding.total_variability import TotalVariability
 from sre.embedding.total_variability_training import IvectorSettings, train_total_variability
 from sre.gmm.training import SHARD_FRAMES, UbmSettings, train_ubm
@@ -21,11 +22,15 @@ from sre.io.model_file import digest
 from sre.pipeline.extraction import StatsBatch, prepare, quality_columns
 from sre.pipeline.feature_store import FeatureSet, FeatureShard
 from sre.pipeline.part import AnyUbm, Extractor, Part
+from sre.pipeline.settings import ExtractorSettings
 from sre.pipeline.workspace import Workspace, map_array, save_array, timed
+from sre.scoring.sample import trial_speaker_names
 
 log = logging.getLogger(__name__)
 
 FEWEST_FRAMES = 10  # for each component
+RESIDUAL_RANK = 100
+SPARE_SPEAKERS = 200  # must remain to train an extractor, for those who calibrate to be spared
 
 
 def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace) -> Ubm:
@@ -33,7 +38,7 @@ def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace)
     path = workspace.path("ubm", features.key, settings)
     frames = int(features.lengths.sum())
     original_frames = int(features.lengths[_originals(features)].sum())
-    components = settings.components or _components_for(original_frames)
+    components = settings.components or _components_for(original_frames, settings)
     if frames < FEWEST_FRAMES * components:
         raise SreError(
             f"{frames} frames of speech are too few for {components} components: add audio or "
@@ -42,12 +47,10 @@ def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace)
     log.info("UBM: %d components, for %s frames of speech", components, f"{frames:,}")
 
     def train() -> Ubm:
-        sample = workspace.path("sample", features.key, settings) / "frames.npy"
+        sample = workspace.path("sample", features.key, settings) / "frames"
         with timed("ubm"):
-            count = _write_sample(sample, features, settings.frames_per_component * components)
-            ubm = train_ubm(
-                settings, [partial(map_array, sample, k) for k in range(count)], components
-            )
+            shards = _write_sample(sample, features, settings.frames_per_component * components)
+            ubm = train_ubm(settings, shards, components)
         workspace.release(sample.parent)
         return ubm
 
@@ -55,45 +58,52 @@ def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace)
 
 
 def extractor_stage(
-    settings: IvectorSettings | IpdfSettings,
-    ubm: AnyUbm,
-    features: FeatureSet,
-    workspace: Workspace,
+    settings: ExtractorSettings, ubm: AnyUbm, features: FeatureSet, workspace: Workspace
 ) -> Extractor:
     features = features.where(settings.where)
     path = workspace.path("extractor", features.key, ubm, type(settings).__name__, settings)
+    usual_rank = _rank_for(int(_originals(features).sum()), ubm.gmm.means.size)
 
-    def statistics() -> list[Shard[Stats]]:
+    def statistics(cuts: FeatureSet) -> list[Shard[Stats]]:
         folder = statistics_folder(ubm, workspace)
-        tasks = [(shard, _stats_path(folder, shard)) for shard in features.shards]
+        tasks = [(shard, _stats_path(folder, shard)) for shard in cuts.shards]
         with timed("statistics"):
             list(cluster_map(partial(_write_stats, ubm), tasks, "Statistics"))
-        return [partial(_map_stats, path) for _, path in tasks]
+        return [partial(_map_stats, ubm, path) for _, path in tasks]
 
     def ipdf(settings: IpdfSettings) -> Ipdf:
-        shards, speakers = statistics(), features.labels.get("speaker", [""] * len(features.ids))
+        shards = statistics(features)
         with timed("extractor"):
-            return train_ipdf(settings, ubm.gmm, shards, np.array(speakers))
+            return train_ipdf(settings, ubm.gmm, shards, features.label("speaker"))
 
-    def total_variability(settings: IvectorSettings) -> TotalVariability:
-        shards, cuts = statistics(), int(_originals(features).sum())
-        rank = settings.rank or _rank_for(cuts, ubm.gmm.means.size)
-        log.info("extractor: rank %d, for %s cuts", rank, f"{len(features.ids):,}")
+    def total_variability(settings: IvectorSettings, cuts: FeatureSet) -> TotalVariability:
+        shards, rank = statistics(cuts), settings.rank or round(settings.scale * usual_rank) or 1
+        log.info("extractor: rank %d, for %s cuts", rank, f"{len(cuts.ids):,}")
         with timed("extractor"):
             model = train_total_variability(settings, ubm.gmm, shards, rank)
         if model.dimension < rank:
             log.warning("the data supports a rank of only %d, not %d", model.dimension, rank)
         return model
 
+    def residual(settings: ResidualSettings) -> Residual:
+        rank = settings.rank or min(-(-usual_rank // 2), RESIDUAL_RANK)
+        subspace = IvectorSettings(rank=rank, iterations=0, half_precision=True)
+        cuts = _at_most(settings.cuts, _without_calibration_speakers(features))
+        return Residual(total_variability(subspace, cuts))
+
     if isinstance(settings, IpdfSettings):
         return workspace.model(path, Ipdf, partial(ipdf, settings))
-    return workspace.model(path, TotalVariability, partial(total_variability, settings))
+    if isinstance(settings, ResidualSettings):
+        return workspace.model(path, Residual, partial(residual, settings))
+    if settings.spare_speakers:
+        features = _without_calibration_speakers(features)
+    return workspace.model(path, TotalVariability, partial(total_variability, settings, features))
 
 
 def vectors_stage(part: Part, features: FeatureSet, workspace: Workspace) -> Vectors:
     assert part.ubm and part.extractor
     folder = workspace.path("vectors", features.key, part.fingerprint)
-    paths = [folder / f"{number}.npy" for number in range(len(features.shards))]
+    paths = [folder / f"{number}.vectors" for number in range(len(features.shards))]
     stats = statistics_folder(part.ubm, workspace)
     tasks = [
         (shard, _stats_path(stats, shard), path)
@@ -105,7 +115,8 @@ def vectors_stage(part: Part, features: FeatureSet, workspace: Workspace) -> Vec
             prepare(extractor := replace(part.extractor))  # a copy, so that its table is freed
             list(cluster_map(partial(_write_vectors, part.ubm, extractor), tasks, "Vectors"))
     array, done = np.empty((len(features.ids), part.dimension), np.float32), 0
-    for rows in map(map_array, paths):
+    for shard, path in zip(features.shards, paths, strict=True):
+        rows = map_array(path, (len(shard.lengths), part.dimension))
         array[done : done + len(rows)] = rows
         done += len(rows)
     quality = quality_columns(features.quality)
@@ -116,6 +127,18 @@ def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:
     return workspace.path("statistics", ubm)
 
 
+def _without_calibration_speakers(features: FeatureSet) -> FeatureSet:
+    """A subspace fits its own speakers too well: their i-vectors score high, their residuals low."""
+    speakers = features.label("speaker")
+    others = ~np.isin(speakers, trial_speaker_names(features.without_vectors()))
+    enough = len(set(speakers[others].tolist())) >= SPARE_SPEAKERS
+    return features.take(others) if enough else features
+
+
+def _at_most(most: int, features: FeatureSet) -> FeatureSet:
+    return features.take(np.random.default_rng(0).permutation(len(features.ids)) < most)
+
+
 def _originals(features: FeatureSet) -> Array:
     """A mask with one row for each source. Copies add variety, but no more speech to learn from."""
     mask = np.zeros(len(features.ids), bool)
@@ -123,9 +146,10 @@ def _originals(features: FeatureSet) -> Array:
     return mask
 
 
-def _components_for(frames: int) -> int:
+def _components_for(frames: int, settings: UbmSettings) -> int:
     """A power of two: 64 for ten minutes of speech, 512 for ten hours, 2048 from 100 hours up."""
-    return int(np.clip(2 ** np.round(np.log2(np.sqrt(frames) / 4)), 1, 2048))
+    size = 2 ** np.round(np.log2(settings.scale * np.sqrt(frames) / 4))
+    return int(np.clip(size, 1, min(settings.most, max(frames // FEWEST_FRAMES, 1))))
 
 
 def _rank_for(cuts: int, supervector: int) -> int:
@@ -133,21 +157,23 @@ def _rank_for(cuts: int, supervector: int) -> int:
     return max(min(10 * round(np.sqrt(cuts) * 0.27), 600, cuts // 3, supervector), 2)
 
 
-def _write_sample(path: Path, features: FeatureSet, wanted: int) -> int:
+def _write_sample(path: Path, features: FeatureSet, wanted: int) -> list[Shard[Array]]:
     """About so many random frames, dealt into shards that each draw on all of the data."""
     lengths = features.lengths
     share = min(wanted / lengths.sum(), 1)
     count = max(round(share * lengths.sum() / SHARD_FRAMES), 1)
-    if path.exists():
-        return count
     quotas = [int(share * shard.lengths.sum()) // count for shard in features.shards]
-    sample = np.empty((count, sum(quotas), features.shards[0].dimension), np.float32)
-    rng, done = np.random.default_rng(0), 0
-    for shard, quota in zip(features.shards, quotas, strict=True):
-        sample[:, done : done + quota] = shard.frames(rng, (count, quota))
-        done += quota
-    save_array(path, sample)
-    return count
+    shape = count, sum(quotas), features.shards[0].dimension
+    if not path.exists():
+        sample, starts = np.empty(shape, np.float32), np.cumsum([0, *quotas])
+
+        def draw(at: int) -> None:
+            frames = features.shards[at].frames(np.random.default_rng(at), (count, quotas[at]))
+            sample[:, starts[at] : starts[at + 1]] = frames
+
+        parallel_each(draw, range(len(quotas)))
+        save_array(path, sample)
+    return [partial(map_array, path, shape, number) for number in range(count)]
 
 
 def _stats_path(folder: Path, shard: FeatureShard) -> Path:
@@ -173,13 +199,15 @@ def _write_stats(ubm: AnyUbm, task: tuple[FeatureShard, Path]) -> None:
         save_array(path.with_suffix(".counts"), stats.counts)
 
 
-def _map_stats(path: Path) -> Stats:
-    return Stats(map_array(path.with_suffix(".counts")), map_array(path.with_suffix(".sums")))
+def _map_stats(ubm: AnyUbm, path: Path) -> Stats:
+    shape = -1, *ubm.gmm.means.shape
+    counts = map_array(path.with_suffix(".counts"), shape[:2])
+    return Stats(counts, map_array(path.with_suffix(".sums"), (len(counts), *shape[1:])))
 
 
 def _write_vectors(
     ubm: AnyUbm, extractor: Extractor, task: tuple[FeatureShard, Path, Path]
 ) -> None:
     shard, stored, path = task
-    stats = _map_stats(stored) if _has_stats(stored) else _shard_stats(ubm, shard)
+    stats = _map_stats(ubm, stored) if _has_stats(stored) else _shard_stats(ubm, shard)
     save_array(path, extractor.extract(stats))

@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from dataclasses import replace as with_fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from sre.core.errors import SreError
@@ -32,6 +30,7 @@ from sre.pipeline.stages import extractor_stage, statistics_folder, ubm_stage, v
 from sre.pipeline.system import System, load
 from sre.pipeline.workspace import Workspace, open_workspace, timed
 from sre.scoring.crossfit import train_calibrator
+from sre.scoring.sample import calibration_sample
 from sre.scoring.scorer import train_scorer
 
 log = logging.getLogger(__name__)
@@ -115,7 +114,7 @@ class _Training:
                 self.workspace.release(statistics_folder(part.ubm, self.workspace))
         if not vectors:
             return System(self.parts, None, self.settings)
-        return self._train_scoring({k: _common_rows(it) for k, it in vectors.items()}, stages)
+        return self._train_scoring(vectors, stages)
 
     def _train_extractor(self, at: int, settings: PartSettings, stages: Sequence[str]) -> Part:
         part, recipe = self.parts[at], _ubm_recipe(settings)
@@ -169,7 +168,12 @@ class _Training:
     def _vectors(self, at: int, stage: str) -> Vectors:
         source, part = self.sources[stage], self.parts[at]
         if not isinstance(source, Vectors):
-            return vectors_stage(part, self._features_for(at, stage), self.workspace)
+            features, own = self._features_for(at, stage), self.settings.parts[part.name]
+            if own.extractor == "residual":
+                features = features.take(
+                    calibration_sample(features.without_vectors(), own.residual.cuts)
+                )
+            return vectors_stage(part, features, self.workspace)
         if part.extractor is None:
             return source
         return every_part(source, [it for it in self.parts if it.extractor])[part.name]
@@ -190,11 +194,25 @@ def _choose_settings(
         chosen = replace(read_settings(DEFAULT_CONFIG), cluster=chosen.cluster)
     if backend:
         chosen = read_settings(None, {"backend.name": backend}, base=chosen)
-    chosen = read_settings(None, overrides, base=chosen)
+    chosen = _without_impossible_parts(read_settings(None, overrides, base=chosen))
     chosen.calibration.methods(len(chosen.parts))
     if chosen.known_speakers.out_of_set is not None and chosen.calibration.method == "none":
         raise SreError("known_speakers.out_of_set needs a calibration.method other than none")
     return chosen
+
+
+def _without_impossible_parts(settings: SystemSettings) -> SystemSettings:
+    """One --backend reaches every part, and some need a covariance that no residual can have."""
+    parts = {
+        name: part
+        for name, part in settings.parts.items()
+        if part.extractor != "residual" or part.backend.name in ("cosine", "svm", "graph")
+    }
+    if not parts:
+        raise SreError("residuals are too long for this back-end: use cosine, svm or graph")
+    for name in settings.parts.keys() - parts.keys():
+        log.warning("leaving out the part %s: its vectors are too long for this back-end", name)
+    return replace(settings, parts=parts)
 
 
 def _is_stored(data: Data) -> bool:
@@ -250,15 +268,3 @@ def _require_speakers(data: Data, settings: SystemSettings) -> None:
             "this back-end needs several speakers, some with two or more cuts: give an utt2spk or "
             "a folder for each speaker, or use --backend lcmv, which needs no labels"
         )
-
-
-def _common_rows(parts: list[Vectors]) -> list[Vectors]:
-    """Only the cuts that every part's front end could use, with the first part's measures."""
-    common = set.intersection(*(set(vectors.ids) for vectors in parts))
-    kept = [
-        vectors.take(np.array([name in common for name in vectors.ids]))
-        if len(set(vectors.ids)) > len(common)
-        else vectors
-        for vectors in parts
-    ]
-    return [with_fields(vectors, quality=kept[0].quality) for vectors in kept]

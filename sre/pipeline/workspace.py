@@ -5,6 +5,7 @@ stopped anywhere, and runs can share a directory without locks.
 """
 
 import logging
+import mmap
 import os
 import shutil
 import time
@@ -74,14 +75,16 @@ def timed(stage: str) -> Iterator[None]:
 
 
 def save_array(path: Path, array: Array) -> None:
+    """Bare float32. A header would take longer to parse than EM takes over a block of the file."""
     with atomic_path(path) as temporary, temporary.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.data if array.size else b"")  # unlike `tofile`, says why a write failed
+        file.write(np.ascontiguousarray(array, np.float32).data)
 
 
-def map_array(path: Path, row: int | slice = slice(None)) -> Array:
+def map_array(path: Path, shape: tuple[int, ...], row: int | slice = slice(None)) -> Array:
     """Mapped, not read, since most steps need only a part of a file at a time."""
     try:
-        return np.asarray(np.load(path, mmap_mode="c")[row])
-    except (OSError, ValueError, EOFError) as error:
+        with path.open("rb") as file:
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return np.frombuffer(memory, np.float32).reshape(shape)[row]
+    except (OSError, ValueError) as error:
         raise SreError(f"cannot read {path} ({error}): delete its folder and run again") from error

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -50,7 +51,8 @@ def train_calibrator(
 ) -> Calibrator | None:
     """Fit on trials among the `development` speakers, or else among the training speakers.
 
-    Every part has the same rows. The result is None where the data cannot support a calibration.
+    The trials use the cuts that every part has. The result is None where
+    the data cannot support a calibration.
     """
     if settings.method == "none":
         return None
@@ -71,8 +73,9 @@ def score_held_out(
     *,
     folds: int,
 ) -> HeldOutScores:
-    pool = development or part_vectors
-    both = part_vectors[0], pool[0]
+    pool = _shared_cuts(development or part_vectors)
+    labelled = [it.with_array(it.array[:, :0]) for it in part_vectors]
+    both = Vectors.concatenate(labelled), pool[0]
     family = families(
         np.concatenate([vectors.label("speaker") for vectors in both]),
         np.concatenate([sources(vectors) for vectors in both]),
@@ -93,19 +96,31 @@ def score_held_out(
     rounds: list[Round] = []
     part_scores: list[list[Array]] = [[] for _ in trainers]
     for fold in track(dealt, "Calibrating", len(dealt)):
-        others = ~np.isin(training_family, [speaker.family for speaker in fold])
+        held = set(compress(both[0].ids, np.isin(training_family, [it.family for it in fold])))
         drawn = list(draw_rounds(fold, int(np.clip(MODELS // (8 * count), 1, 4)), rng))
         for part, train in enumerate(trainers):
-            with _quietly():
-                scorer = train(part_vectors[part].take(others))
+            with quietly():
+                scorer = train(_without(held, part_vectors[part]))
             part_scores[part] += [scorer.score(*_as_trials([one], pool[part])) for one in drawn]
         rounds += drawn
     enroll, test, key = _as_trials(rounds, pool[0])
     return HeldOutScores([np.concatenate(scores) for scores in part_scores], key, enroll, test)
 
 
+def _shared_cuts(parts: Sequence[Vectors]) -> Sequence[Vectors]:
+    ids = [set(vectors.ids) for vectors in parts]
+    lacking = set.union(*ids) - set.intersection(*ids)
+    return [
+        _without(lacking, it) if lacking & own else it for it, own in zip(parts, ids, strict=True)
+    ]
+
+
+def _without(ids: set[str], vectors: Vectors) -> Vectors:
+    return vectors.take(np.array([name not in ids for name in vectors.ids]))
+
+
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Each fold would repeat what training on all the speakers has logged."""
     package = logging.getLogger("sre")
     level = package.level

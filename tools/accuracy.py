@@ -1,0 +1,88 @@
+"""A model's errors on benchmark folders, each with `enroll`, `trials` and some `test-NAME`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+import sre
+from sre.core.parallel import workers
+from sre.evaluation.metrics import measure
+from sre.pipeline.sides import Sides
+from sre.scoring.logistic import Fusion
+
+USUAL_ORDER = ["clean", "short", "noisy", "phone"]
+
+
+def conditions(folder):
+    names = [path.name.removeprefix("test-") for path in sorted(folder.glob("test-*"))]
+    return sorted(names, key=lambda name: [*USUAL_ORDER, name].index(name))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_head(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def error_cells(scores, key):
+    """EER in percent for each condition's scores, their mean, and the mean minDCF."""
+    metrics = [measure(values, key.targets) for values in scores]
+    eers = [100 * it.eer for it in metrics]
+    mean_dcf = np.mean([it.min_dcf for it in metrics])
+    return [*(f"{eer:.2f}" for eer in [*eers, np.mean(eers)]), f"{mean_dcf:.3f}"]
+
+
+def scores_of(system, enroll, test, key, weightings):
+    """The scores under each set of fusion weights. An unusable cut scores 0."""
+    sides = Sides.of(system.parts, system.calibrator, enroll, sre.read_data(test))
+    usable, kept = sides.usable(key)
+    results = np.zeros((len(weightings), len(key)), np.float32)
+    for row, weights in zip(results, weightings, strict=True):
+        if weights is not None:
+            fusion = Fusion(weights, system.calibrator.fusion.offset)
+            sides = replace(sides, calibrator=structs.replace(system.calibrator, fusion=fusion))
+        row[slice(None) if kept is None else kept] = sides.scores(usable)
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--model", help="default: the bundled one")
+    parser.add_argument("--parts", action="store_true", help="also each part alone, and left out")
+    args = parser.parse_args()
+    system = sre.load(args.model)
+
+    rows = {"Whole system": None}
+    if args.parts:
+        weights = system.calibrator.fusion.weights
+        print("Fusion weights:", np.round(weights, 2))
+        masks = dict(zip(system.settings.parts, np.eye(len(weights), dtype="f"), strict=True))
+        rows |= {f"`{name}` alone": mask for name, mask in masks.items()}
+        rows |= {f"Without `{name}`": weights * (1 - mask) for name, mask in masks.items()}
+
+    for folder in args.folders:
+        names, key = conditions(folder), sre.read_trials(folder / "trials")
+        enroll = system.extract(folder / "enroll", part="all")
+        tests = [folder / f"test-{name}" for name in names]
+        scores = np.stack([scores_of(system, enroll, it, key, rows.values()) for it in tests], 1)
+        print_head(folder.name, *names, "Mean", "minDCF")
+        for title, own in zip(rows, scores, strict=True):
+            print_row(title, *error_cells(own, key))
+        if system.calibrator:
+            metrics = [measure(values, key.targets) for values in scores[0]]
+            metrics.append(measure(scores[0].ravel(), np.tile(key.targets, len(names))))
+            cells = [f"{it.cllr:.3f} / {it.min_cllr:.3f}" for it in metrics]
+            print_row("Cllr / min Cllr (last: pooled)", *cells, "")
+        print()
+
+
+if __name__ == "__main__":
+    with workers():
+        main()
