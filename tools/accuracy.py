@@ -38,12 +38,21 @@ def error_cells(scores, key):
     return [*(f"{eer:.2f}" for eer in [*eers, np.mean(eers)]), f"{mean_dcf:.3f}"]
 
 
-def scores_of(system, enroll, test, key, weightings):
+def weightings(system):
+    """Fusion weights for the whole system, for each part alone, and for each left out."""
+    weights = system.calibrator.fusion.weights
+    masks = dict(zip(system.settings.parts, np.eye(len(weights), dtype="f"), strict=True))
+    alone = {f"`{name}` alone": mask for name, mask in masks.items()}
+    without = {f"Without `{name}`": weights * (1 - mask) for name, mask in masks.items()}
+    return {"Whole system": None} | alone | without
+
+
+def scores_of(system, enroll, test, key, weight_sets):
     """The scores under each set of fusion weights. An unusable cut scores 0."""
     sides = Sides.of(system.parts, system.calibrator, enroll, sre.read_data(test))
     usable, kept = sides.usable(key)
-    results = np.zeros((len(weightings), len(key)), np.float32)
-    for row, weights in zip(results, weightings, strict=True):
+    results = np.zeros((len(weight_sets), len(key)), np.float32)
+    for row, weights in zip(results, weight_sets, strict=True):
         if weights is not None:
             fusion = Fusion(weights, system.calibrator.fusion.offset)
             sides = replace(sides, calibrator=structs.replace(system.calibrator, fusion=fusion))
@@ -59,14 +68,7 @@ def main():
     args = parser.parse_args()
     system = sre.load(args.model)
 
-    rows = {"Whole system": None}
-    if args.parts:
-        weights = system.calibrator.fusion.weights
-        print("Fusion weights:", np.round(weights, 2))
-        masks = dict(zip(system.settings.parts, np.eye(len(weights), dtype="f"), strict=True))
-        rows |= {f"`{name}` alone": mask for name, mask in masks.items()}
-        rows |= {f"Without `{name}`": weights * (1 - mask) for name, mask in masks.items()}
-
+    rows = weightings(system) if args.parts else {"Whole system": None}
     for folder in args.folders:
         names, key = conditions(folder), sre.read_trials(folder / "trials")
         enroll = system.extract(folder / "enroll", part="all")

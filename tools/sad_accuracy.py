@@ -152,13 +152,28 @@ def tune(rng, length, *, chord):
     return np.concatenate(notes)[:length]
 
 
-def voices(cuts, boiler, babble, rng):
+def other_sounds(boiler, babble, rng):
+    """Makers of 8 s without one clear voice. Each ignores its argument."""
     length = 8 * RATE
     times = np.arange(length) / RATE
 
     def tone():
         return np.sin(2 * np.pi * rng.uniform(100, 3000) * times)
 
+    return {
+        "white noise": lambda _: rng.standard_normal(length),
+        "noise in bursts": lambda _: rng.standard_normal(length) * (1.1 + np.sin(25 * times)),
+        "boiler": lambda _: excerpt(boiler, length, rng),
+        "babble": lambda _: excerpt(babble, length, rng),
+        "steady tones": lambda _: tone() + tone(),
+        "beeps": lambda _: tone() * (times % 0.5 < 0.25) + 0.01 * rng.standard_normal(length),
+        "sweeps": lambda _: signal.chirp(times % rng.uniform(1, 8), 100, 8, 3500),
+        "melodies": lambda _: tune(rng, length, chord=[1]),
+        "chords": lambda _: tune(rng, length, chord=[1, 1.26, 1.5]),
+    }
+
+
+def voices(cuts, boiler, babble, rng):
     def noisy(cut, noise):
         return add_noise(cut, excerpt(noise, len(cut), rng), RATE, snr=6)
 
@@ -169,15 +184,7 @@ def voices(cuts, boiler, babble, rng):
         "speech in babble, 6 dB": lambda cut: noisy(cut, babble),
         "GSM speech": lambda cut: transcode(cut, RATE, "gsm"),
         "synthetic voices": lambda _: synthesise(int(rng.integers(1000)), 0, 0, 4),
-        "white noise": lambda _: rng.standard_normal(length),
-        "noise in bursts": lambda _: rng.standard_normal(length) * (1.1 + np.sin(25 * times)),
-        "boiler": lambda _: excerpt(boiler, length, rng),
-        "babble": lambda _: excerpt(babble, length, rng),
-        "steady tones": lambda _: tone() + tone(),
-        "beeps": lambda _: tone() * (times % 0.5 < 0.25) + 0.01 * rng.standard_normal(length),
-        "sweeps": lambda _: signal.chirp(times % rng.uniform(1, 8), 100, 8, 3500),
-        "melodies": lambda _: tune(rng, length, chord=[1]),
-        "chords": lambda _: tune(rng, length, chord=[1, 1.26, 1.5]),
+        **other_sounds(boiler, babble, rng),
     }
     detectors, rows = [frontend(min_voice=share) for share in MIN_VOICE], []
     for name, make in sounds.items():

@@ -27,13 +27,13 @@ PRIOR_SPEAKERS = 0.75  # for each dimension: what the trained model is worth
 RIDGE = 1e-6
 
 
-class AdaptationSettings(Settings):
+class AdaptationSettings(Settings, frozen=True):
     method: Literal["auto", "mean", "coral", "unsupervised", "supervised", "clusters"] = "auto"
     weight: Share | None = None  # of the new data's covariances; None: by its number of speakers
     within_share: Share = 0.5  # of unsupervised new variance
 
 
-class Domain(Model):
+class Domain(Model, frozen=True):
     """Where the training vectors lay."""
 
     mean: Array

@@ -24,13 +24,13 @@ LARGEST_EMBEDDING = 1024
 BLOCK = 1024
 
 
-class BackgroundSettings(Settings):
+class BackgroundSettings(Settings, frozen=True):
     background: Annotated[int, msgspec.Meta(ge=2, le=MOST_CUTS)] | None = None  # cuts to keep
     whiten: bool | None = None  # by default embeddings, given enough cuts, but not supervectors
     unit_length: bool | None = None  # by default whatever is whitened
 
 
-class Background(Model):
+class Background(Model, frozen=True):
     """The kernel is the dot product of `normalise`d vectors, whose mean square length is 1."""
 
     mean: Array
@@ -114,11 +114,7 @@ def choose_background(settings: BackgroundSettings, vectors: Vectors) -> tuple[B
 
 
 def _spread_over_speakers(vectors: Vectors, most: int) -> Array:
-    """One cut of each speaker, then a second of each, and so on. Unlabelled cuts come first."""
-    speakers = vectors.label("speaker")
+    """An unlabelled cut counts as a speaker of its own."""
+    speakers = np.where(vectors.label("speaker") == "", vectors.ids, vectors.label("speaker"))
     shuffled = np.random.default_rng(1).permutation(np.argsort(vectors.ids, kind="stable"))
-    turn = np.zeros(len(speakers), int)
-    groups = Groups.of(speakers[shuffled])
-    for name, cuts in zip(groups.names, groups.members, strict=True):
-        turn[cuts] = np.arange(len(cuts)) if name else 0
-    return np.sort(shuffled[np.argsort(turn, kind="stable")[:most]])
+    return np.sort(Groups.of(speakers).in_turns(shuffled)[:most])

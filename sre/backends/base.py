@@ -12,7 +12,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Where = dict[str, str | tuple[str, ...]]  # picks rows by label, as `Vectors.where` does
 
 
-class Backend(Model):
+class Backend(Model, frozen=True):
     """Turns models and tests into rows whose comparison is the score."""
 
     @property

@@ -25,13 +25,13 @@ from sre.core.vectors import Vectors
 log = logging.getLogger(__name__)
 
 
-class LdaSettings(Settings):
+class LdaSettings(Settings, frozen=True):
     dimension: Annotated[int, msgspec.Meta(ge=1)] | None = None
     between_where: Where = msgspec.field(default_factory=dict)
     within_where: Where = msgspec.field(default_factory=dict)
 
 
-class CosineSettings(Settings):
+class CosineSettings(Settings, frozen=True):
     whiten: bool = True
     lda: LdaSettings | None = None
     second_lda: LdaSettings | None = None
@@ -42,7 +42,7 @@ class CosineSettings(Settings):
     s_norm_where: Where = msgspec.field(default_factory=dict)
 
 
-class Impostors(Model):
+class Impostors(Model, frozen=True):
     """All that S-norm needs to know of a cohort, when scores are dot products."""
 
     mean: Array
@@ -53,7 +53,7 @@ class Impostors(Model):
         return rows / np.sqrt(np.maximum(variances, 1e-12))
 
 
-class Cosine(Backend):
+class Cosine(Backend, frozen=True):
     chain: Chain
     impostors: Impostors | None = None
 

@@ -28,14 +28,14 @@ MOST_NODES = 10  # of a model, which bounds the width of every model's row
 MODELS_AT_ONCE = 256
 
 
-class GraphSettings(BackgroundSettings):
+class GraphSettings(BackgroundSettings, frozen=True):
     unit_length: bool | None = True  # or the longest vectors would be everyone's neighbours
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     steps: Annotated[int, msgspec.Meta(ge=2, le=100)] = 6  # the longest walk
     score: Literal["combined", "local", "walk"] = "combined"
 
 
-class Graph(Backend):
+class Graph(Backend, frozen=True):
     """A test's row: its vector, then the similarities and places of its background neighbours.
 
     A model's row: its number of nodes, the mean weights of the edges inside it and leaving it, the

@@ -29,7 +29,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
-class LcmvSettings(Settings):
+class LcmvSettings(Settings, frozen=True):
     """The paper has ridge 0, shrinkage 0, within_weight 1, and no unit_length."""
 
     filter: Literal["baseline", "mvdr", "lcmv"] = "lcmv"  # the baseline takes no other setting
@@ -44,7 +44,7 @@ class LcmvSettings(Settings):
     most_impostors: Annotated[int, msgspec.Meta(ge=2)] = 50_000
 
 
-class Lcmv(Backend):
+class Lcmv(Backend, frozen=True):
     settings: LcmvSettings
     mean: Array
     basis: Array  # (dimension, rank)

@@ -20,13 +20,13 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 Objective = Callable[[Array], tuple[float, Array]]  # a value and its gradient
 
 
-class TwoClassSettings(Settings):
+class TwoClassSettings(Settings, frozen=True):
     prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
     pull: Positive = 1.0  # toward the starting values
     iterations: Annotated[int, msgspec.Meta(ge=1)] = 30  # at most
 
 
-class MulticlassSettings(Settings):
+class MulticlassSettings(Settings, frozen=True):
     scale: Positive = 0.1  # of the log likelihoods, which are too sure of the enrolment's own cuts
     pull: Positive = 1.0  # less of either can lower the error, but shifts the scores far down
     iterations: Annotated[int, msgspec.Meta(ge=1)] = 50

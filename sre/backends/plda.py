@@ -39,7 +39,7 @@ NEGLIGIBLE = 1e-3  # a between-speaker variance, where the within-speaker one is
 HOLD_OUT_EVERY = 4
 
 
-class PldaSettings(Settings):
+class PldaSettings(Settings, frozen=True):
     """The paper has redundancy 1, LDA to 200, both kinds of MMI, and the four shares at 0."""
 
     speakers: Literal["labels", "clusters"] = "labels"
@@ -57,7 +57,7 @@ class PldaSettings(Settings):
     multiclass: MulticlassSettings = MulticlassSettings()
 
 
-class Plda(Backend):
+class Plda(Backend, frozen=True):
     """After `chain`, speakers are N(0, diag(between)) and cuts N(speaker, I)."""
 
     chain: Chain

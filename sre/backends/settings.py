@@ -14,7 +14,7 @@ from sre.backends.svm import SvmSettings
 from sre.core.model import Settings
 
 
-class BackendSettings(Settings):
+class BackendSettings(Settings, frozen=True):
     name: Literal["cosine", "mvdr", "lcmv", "plda", "svm", "graph"] = "plda"
     where: Where = msgspec.field(default_factory=dict)  # the training rows, by label
     gender_dependent: bool = False

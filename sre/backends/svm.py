@@ -20,13 +20,13 @@ FIRST_NEGATIVES = 256
 MODELS_AT_ONCE = 512
 
 
-class SvmSettings(BackgroundSettings):
+class SvmSettings(BackgroundSettings, frozen=True):
     cost: Annotated[float, msgspec.Meta(gt=0, le=1e4)] = 10.0  # C
     # Other enrolled models join the rest only on request: a score then depends on who is enrolled.
     rest: Literal["background", "background+enrolled"] = "background"
 
 
-class Svm(Backend):
+class Svm(Backend, frozen=True):
     settings: SvmSettings
     background: Background
     speakers: list[str]  # of the background's cuts, since nobody is their own impostor

@@ -9,7 +9,7 @@ from sre.core.linalg import product, unit_rows
 from sre.core.model import Array, Model
 
 
-class Affine(Model):
+class Affine(Model, frozen=True):
     """x to (x - mean) @ matrix. With no matrix it only centres."""
 
     mean: Array
@@ -22,14 +22,14 @@ class Affine(Model):
         return product(centred, self.matrix.astype(rows.dtype, copy=False))
 
 
-class LengthNorm(Model):
+class LengthNorm(Model, frozen=True):
     length: float = 1.0
 
     def __call__(self, rows: Array, cuts: Array | int = 1) -> Array:
         return self.length * unit_rows(rows)
 
 
-class PldaLengthNorm(Model):
+class PldaLengthNorm(Model, frozen=True):
     """Kaldi's: scales a mean of `cuts` cuts to the length that a diagonal PLDA expects of it."""
 
     between: Array
@@ -49,7 +49,7 @@ def apply_steps(steps: Iterable[Step], rows: Array, cuts: Array | int = 1) -> Ar
     return rows
 
 
-class Chain(Model):
+class Chain(Model, frozen=True):
     """The steps before and after a model's cuts are averaged. A test is a model of one cut."""
 
     before: tuple[Step, ...] = ()

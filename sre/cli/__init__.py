@@ -3,6 +3,7 @@
 import gc
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from threading import Timer
 
 import typer
@@ -77,6 +78,8 @@ def main() -> None:
     collect_again = Timer(IMPORT_SECONDS, gc.enable)
     collect_again.daemon = True
     collect_again.start()
+    if isinstance(sys.stdout, TextIOWrapper):  # an id may hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     with stopping_promptly():
         status = run()
     gc.freeze()

@@ -31,6 +31,13 @@ class Groups:
         """The row numbers of each group."""
         return np.split(np.argsort(self.index, kind="stable"), np.cumsum(self.sizes)[:-1])
 
+    def in_turns(self, order: Array) -> Array:
+        """The rows of `order`, rearranged: the first of each group, then the second, and so on."""
+        turns = np.empty(len(order), int)
+        for members in Groups(self.names, self.index[order]).members:
+            turns[members] = np.arange(len(members))
+        return order[np.argsort(turns, kind="stable")]
+
     def means(self, rows: Array) -> Array:
         """(rows, ...) to (groups, ...)."""
         return np.stack([rows[members].mean(axis=0) for members in self.members])

@@ -20,13 +20,13 @@ POWER_ITERATIONS = 4
 SPARE_DIRECTIONS = 32
 
 
-class IpdfSettings(Settings):
+class IpdfSettings(Settings, frozen=True):
     relevance: Annotated[float, msgspec.Meta(gt=0)] = 0.01  # of MAP adaptation
     corank: Annotated[int, msgspec.Meta(ge=0)] = 64  # nuisance directions that NAP removes
     where: dict[str, str | tuple[str, ...]] = msgspec.field(default_factory=dict)  # NAP's cuts
 
 
-class Ipdf(Model):
+class Ipdf(Model, frozen=True):
     gmm: Gmm
     relevance: float
     nuisance: Array  # (corank, components * features) orthonormal rows

@@ -16,7 +16,7 @@ FEW_CUTS = 4  # are done sooner without a large table
 _building_table = Lock()
 
 
-class Whitening(Model):
+class Whitening(Model, frozen=True):
     """Centres each component's statistics and gives its frames unit covariance."""
 
     means: Array  # (components, features)
@@ -33,7 +33,7 @@ class Whitening(Model):
         return np.ascontiguousarray((centred.swapaxes(0, 1) @ whiteners.mT).swapaxes(0, 1))
 
 
-class TotalVariability(Model):
+class TotalVariability(Model, frozen=True):
     whitening: Whitening
     loadings: Array  # T, whitened: (components, features, rank), float32 or float16
 

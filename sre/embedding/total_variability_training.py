@@ -31,7 +31,7 @@ RELEVANCE = 4.0  # of the MAP offsets that PCA sees
 Supervectors = Callable[[Stats, slice], Array]
 
 
-class IvectorSettings(Settings):
+class IvectorSettings(Settings, frozen=True):
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
     scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
     iterations: Annotated[int, Meta(ge=0)] = 2  # of EM; 0 is PCA alone

@@ -1,15 +1,12 @@
 """Finds each trial's score by its ids, whatever the order of the lines."""
 
-import unicodedata
-from collections import Counter
-
 import numpy as np
 
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
-from sre.io.nist_trials import path_id
+from sre.io.nist_trials import respelled
 from sre.io.scores import is_grid, require_finite, some_trials
 
 
@@ -54,24 +51,10 @@ def align(
 
 
 def _places(ids: list[str], known: list[str]) -> tuple[Array, int]:
-    """Each id's place in `known`, or a new one past its end, and the number of places.
-
-    Toolkits differ on whether an id keeps its extension or names side A, and on how an accent is
-    stored. An unknown id takes the place of the one unclaimed id that differs in no other way.
-    """
+    """Each id's place in `known`, or a new one past its end, and the number of places."""
     places = {name: place for place, name in enumerate(known)}
-    if strangers := [name for name in ids if name not in places]:
-        claimed = set(ids)
-        free = [(_stem(name), place) for name, place in places.items() if name not in claimed]
-        stems = Counter(stem for stem, _ in free)
-        loose = {stem: place for stem, place in free if stems[stem] == 1}
-        for new, name in enumerate(strangers, start=len(known)):
-            places[name] = loose.get(_stem(name), new)
-    return np.array([places[name] for name in ids], dtype=np.int64), len(known) + len(strangers)
-
-
-def _stem(name: str) -> str:
-    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")
+    found = [places.setdefault(name, len(places)) for name in respelled(ids, known)]
+    return np.array(found, dtype=np.int64), len(places)
 
 
 def _cells(trials: Trials, starts: Array, offsets: Array) -> Array:

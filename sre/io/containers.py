@@ -207,7 +207,7 @@ def _ffmpeg(stream: BinaryIO, name: str, span: Span) -> Sound:
     try:
         import av
     except ImportError as error:
-        raise BadAudio("reading m4a and video needs PyAV: pip install 'sre[av]'") from error
+        raise BadAudio("reading m4a and video needs PyAV: pip install av") from error
     if span != WHOLE:
         raise NeedsWhole
     stream.seek(0)

@@ -1,6 +1,9 @@
 """How NIST's and VoxCeleb's lists name a cut, and the id that each name stands for."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -26,6 +29,27 @@ def path_id(name: str) -> str:
 def nist_id(name: str) -> str:
     """NIST knows a file by its bare name: `data/abcde.sph:a` is `abcde_A`."""
     return path_id(name).rpartition("/")[2] if _AUDIO_FILE.search(name) else path_id(name)
+
+
+def respelled(ids: list[str], known: Iterable[str]) -> list[str]:
+    """Each unknown id replaced by the one unclaimed known id that differs only in its spelling.
+
+    Toolkits differ on whether an id keeps its extension or names side A, and file systems on how
+    an accent is stored.
+    """
+    given, known = set(ids), set(known)
+    if not (strangers := given - known):
+        return ids
+    free = known - given
+    stems = {name: _stem(name) for name in strangers | free}
+    uses = Counter(stems.values())
+    matches = {stems[name]: name for name in free}
+    renamed = {it: matches.get(stems[it], it) for it in strangers if uses[stems[it]] == 2}
+    return [renamed.get(name, name) for name in ids]
+
+
+def _stem(name: str) -> str:
+    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")
 
 
 def with_sides(tests: Column, sides: Column) -> Column:

@@ -16,7 +16,7 @@ from sre.io.atomic import require_writable
 from sre.io.data import Data, read_data
 from sre.io.scores import write_scores
 from sre.io.trials import write_trials
-from sre.pipeline.protocol import stand_ins, hold_out, make_trials
+from sre.pipeline.protocol import hold_out, make_trials, stand_ins
 from sre.pipeline.training import train
 
 log = logging.getLogger(__name__)

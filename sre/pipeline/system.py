@@ -16,6 +16,7 @@ from sre.core.vectors import Vectors
 from sre.io.bundled import bundled_path
 from sre.io.data import Data, read_data
 from sre.io.model_file import load_model, save_model
+from sre.io.nist_trials import respelled
 from sre.pipeline.cluster import computing
 from sre.pipeline.decisions import Identification, Verdict, bayes_threshold, identification
 from sre.pipeline.extraction import extract_vectors
@@ -90,7 +91,12 @@ class System(Model, frozen=True):
             trials = read_trials(trials)
         _require_choice(on_bad, self.calibrator is not None)
         cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
-        trials = resolve_trials(trials, *ids_and_speakers(cuts), ids_and_speakers(tests)[0])
+        (ids, speakers), test_ids = ids_and_speakers(cuts), ids_and_speakers(tests)[0]
+        listed = trials
+        if listed is not None:
+            models = respelled(listed.models, ids + speakers)
+            trials = replace(listed, models=models, tests=respelled(listed.tests, test_ids))
+        trials = resolve_trials(trials, ids, speakers, test_ids)
         if not len(trials):
             raise SreError("there are no trials to score")
         cuts, tests = self._needed(cuts, tests, trials)
@@ -105,6 +111,8 @@ class System(Model, frozen=True):
         if on_bad == "neutral" and kept is not None:
             values, scored = np.zeros(len(trials), np.float32), values
             values[kept], usable = scored, trials
+        if listed is not None:
+            usable = _as_listed(usable, trials, listed)
         return settle(Scores(usable, values, calibrated), sides.faults, on_bad)
 
     def verify(
@@ -209,6 +217,15 @@ def _require_choice(on_bad: str, can_be_neutral: bool = False) -> None:
         raise SreError("only the scores of a calibrated model can be neutral: use --on-bad skip")
     if on_bad not in get_args(OnBad):
         raise SreError(f"on_bad is one of {', '.join(get_args(OnBad))}, not {on_bad!r}")
+
+
+def _as_listed(some: Trials, trials: Trials, listed: Trials) -> Trials:
+    """`some` of the respelled `trials`, with the ids as the user's list has them."""
+    models = dict(zip(trials.models, listed.models, strict=True))
+    tests = dict(zip(trials.tests, listed.tests, strict=True))
+    return replace(
+        some, models=[models[it] for it in some.models], tests=[tests[it] for it in some.tests]
+    )
 
 
 def _one_speaker(pieces: Sequence[Data]) -> Data:

@@ -24,7 +24,7 @@ ROWS_PER_TASK = 512
 DEVIATION_FLOOR = 1e-6
 
 
-class NormalisationSettings(Settings):
+class NormalisationSettings(Settings, frozen=True):
     method: Literal["none", "z", "t", "zt", "s", "as"] = "none"
     cohort_size: Annotated[int, msgspec.Meta(ge=FEWEST_IMPOSTORS)] = 2000
     top: Annotated[int, msgspec.Meta(ge=2)] = 200  # the closest impostors, which "as" keeps
@@ -41,7 +41,7 @@ class NormalisationSettings(Settings):
         return self.method != "none" and not (self.method == "t" and self.over_targets)
 
 
-class Cohort(Model):
+class Cohort(Model, frozen=True):
     """Impostor cuts. Each serves as a test for Z-norm and as a model for T-norm."""
 
     array: Array
@@ -57,10 +57,7 @@ def make_cohort(
     """Cuts of as many speakers as possible. Those of an `old` cohort fill any places left."""
     speakers = _speakers(vectors)
     shuffled = np.random.default_rng(0).permutation(np.argsort(vectors.ids, kind="stable"))
-    turns = np.empty(len(vectors), int)
-    for members in Groups(speakers.names, speakers.index[shuffled]).members:
-        turns[members] = np.arange(len(members))
-    chosen = shuffled[np.argsort(turns, kind="stable")[: settings.cohort_size]]
+    chosen = speakers.in_turns(shuffled)[: settings.cohort_size]
     array, numbers = vectors.array[chosen], speakers.index[chosen]
     if old is not None:
         rest = slice(settings.cohort_size - len(chosen))

@@ -4,10 +4,10 @@ import kaldi_native_fbank as knf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg, signal, stats
+from scipy import fft, linalg, signal, stats
 
 from sre.core.errors import SreError
-from sre.frontend.cepstra import lag_bank, lp_cepstra, mel_bank, mel_cepstra
+from sre.frontend.cepstra import lag_bank, lp_cepstra, mel_bank, mel_cepstra, root_cepstra
 from sre.frontend.frontend import Frontend
 from sre.frontend.kaldi import kaldi_settings
 from sre.frontend.normalise import standardise, warp
@@ -72,6 +72,17 @@ def test_mfcc_equals_librosa(rate):
     # librosa's triangles are straight in Hz, and ours in mels.
     assert_allclose(mel_cepstra(bands, 20, floor=1e-20), expected, atol=0.1)
     assert_allclose(mel_cepstra(theirs, 20, floor=1e-20), expected, atol=1e-4)
+
+
+def test_root_cepstra_are_the_dct_of_a_power():
+    bands = random(24, 50) ** 2 + 0.01
+    expected = fft.dct((bands.T / 2) ** 0.13 / 0.13, norm="ortho")[:, :20]
+    assert_allclose(root_cepstra(bands, 20, root=0.13, floor=1e-9, level=2), expected, atol=1e-4)
+
+
+def test_a_high_knee_spaces_the_filters_evenly():
+    peaks = mel_bank(15, 256, 8000, 0, 4000, 1e6).argmax(axis=1)
+    assert peaks.tolist() == list(range(8, 128, 8))
 
 
 def test_lpcc_is_the_cepstrum_of_the_all_pole_model():

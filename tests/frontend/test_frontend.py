@@ -31,6 +31,7 @@ TABLES = [
     {"rasta": "all-frames"},
     {"rasta": "speech-frames"},
     {"rate": 16000},
+    {"root": 0.13, "knee_hz": 1e6, "normalise": "c0"},
     {"sad": {"method": "energy+gmm+mlp", "min_voice": 0.1}},
 ]
 METHODS = ["gmm", "mlp", "iterated-gmm", "two-channel", "multi-band", "none"]
@@ -94,6 +95,14 @@ def test_odd_audio_gives_finite_frames_or_a_clear_error(table):
 def test_impossible_settings_are_refused(table, message):
     with pytest.raises((msgspec.ValidationError, SreError), match=message):
         frames(build(**table), VOICE)
+
+
+def test_sound_without_a_voice_counts_as_next_to_no_speech():
+    frontend, time = build(sad={"measure_voice": True}), np.arange(32000) / 8000
+    beeps = np.sin(2 * np.pi * 700 * time) * (time % 0.5 < 0.3) + np.resize(PAUSE, len(time))
+    voice, other = (frontend.features(Recording(it, 8000)) for it in (VOICE, beeps))
+    assert voice.quality["duration"] == pytest.approx(len(voice.frames) / 100)
+    assert len(other.frames) > 100 and other.quality["duration"] < 0.1
 
 
 def test_a_saved_front_end_holds_its_detector(tmp_path):

@@ -82,6 +82,13 @@ def test_share_probability_and_one_of_thin_out_the_copies():
     assert [kinds.count("Tones"), kinds.count("Reverb")] == pytest.approx([150, 150], abs=35)
 
 
+def test_per_speaker_thins_out_only_the_speakers_with_many_cuts():
+    talkative = [replace(cut(0), id=f"many{number}") for number in range(200)]
+    planned = plan_copies(talkative + CUTS[1:], settings_for({"effect": "noise"}, per_speaker=20))
+    owners = [s.labels["speaker"] for s in planned if s.labels["condition"] == "x"]
+    assert 10 <= owners.count("s0") <= 30 and owners[-3:] == ["s1", "s2", "s3"]
+
+
 def test_copies_made_earlier_are_neither_copied_nor_degraded_again():
     settings = settings_for({"effect": "noise"})
     stored = [Segment(s.id, s.audio, labels=s.labels) for s in plan_copies(CUTS, settings)]

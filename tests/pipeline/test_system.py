@@ -165,6 +165,15 @@ def test_unknown_ids_and_missing_paths_fail_before_any_work(system, tiny, monkey
         system.score(tiny.enroll, "nowhere")
 
 
+def test_trials_may_spell_ids_with_their_extension(system, tiny, matrix, spoilt):
+    tests = [f"{cut.id}.wav" for cut in sre.read_data(tiny.test)]
+    scores = system.score(tiny.enroll, spoilt, Trials(["speaker102"], tests), on_bad="skip")
+    assert scores.trials.tests == tests[3:]
+    np.testing.assert_allclose(scores.values, matrix[2, 3:], **ROUNDING)
+    with pytest.raises(SreError, match="2 test ids missing"):
+        system.score(tiny.enroll, tiny.test, Trials(["speaker102"], [tests[0], f"{tests[0]}:a"]))
+
+
 def test_known_speakers_weigh_all_models_whatever_the_list(system, tiny, matrix):
     settings = read_settings(None, {"known_speakers.out_of_set": 0.25}, base=system.settings)
     known, expected = changed(system, settings=settings), bayes_rule(matrix, 0.25)

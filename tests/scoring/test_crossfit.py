@@ -12,6 +12,7 @@ from sre.scoring.calibration import CalibrationSettings, fit_calibrator
 from sre.scoring.crossfit import score_held_out, train_calibrator
 from sre.scoring.driver import model_cuts
 from sre.scoring.normalisation import NormalisationSettings
+from sre.scoring.sample import calibration_sample
 from sre.scoring.scorer import train_scorer
 
 PLDA = partial(train_scorer, BackendSettings(), NormalisationSettings())
@@ -130,3 +131,11 @@ def test_fused_parts_beat_the_first():
 
 def test_method_none_trains_nothing():
     assert train_calibrator(CalibrationSettings(method="none"), [speakers(20)], [None]) is None
+
+
+def test_a_sample_for_calibration_reaches_every_session_of_every_speaker():
+    cuts = speakers(20, cuts=10)
+    assert calibration_sample(cuts, 600).all()
+    sample = cuts.take(calibration_sample(cuts, 120))
+    assert np.unique(sample.label("session"), return_counts=True)[1].tolist() == [2] * 60
+    assert calibration_sample(speakers(3, cuts=100), 120).sum() == 120
