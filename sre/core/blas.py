@@ -29,7 +29,7 @@ _potri = _routine("lapack", "spotri", 5)
 _trsv = _routine("blas", "strsv", 8)
 
 _L, _N, _T = (np.array([ord(flag)], np.uint8) for flag in "LNT")
-_ONE = np.ones(1, np.float32)
+_ZERO, _ONE = np.zeros(1, np.float32), np.ones(1, np.float32)
 
 
 @kernel
@@ -50,6 +50,14 @@ def add_cross(out: Array, left: Array, right: Array) -> None:
     m, n, k = _int(out.shape[1]).ctypes, _int(len(out)).ctypes, _int(len(left)).ctypes
     one = _ONE.ctypes
     _gemm(_N.ctypes, _T.ctypes, m, n, k, one, right.ctypes, m, left.ctypes, n, one, out.ctypes, m)
+
+
+@kernel
+def multiply(out: Array, left: Array, right: Array) -> None:
+    """out = left @ right"""
+    m, n, k = _int(out.shape[1]).ctypes, _int(len(out)).ctypes, _int(len(right)).ctypes
+    one, zero = _ONE.ctypes, _ZERO.ctypes
+    _gemm(_N.ctypes, _N.ctypes, m, n, k, one, right.ctypes, m, left.ctypes, k, zero, out.ctypes, m)
 
 
 @kernel

@@ -1,11 +1,20 @@
 """Linear algebra that several packages share."""
 
+import math
+
 import numpy as np
 
 from sre.core.model import Array
 from sre.core.parallel import blocks, parallel_each
 
 BLOCK = 1024
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """float32 that starts on a cache line, which NumPy does not promise."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def product(left: Array, right: Array) -> Array:

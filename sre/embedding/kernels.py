@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from sre.core.blas import add_cross, add_gram, cholesky, cholesky_invert, cholesky_solve
+from sre.core.blas import add_cross, add_gram, cholesky, cholesky_invert, cholesky_solve, multiply
 from sre.core.jit import kernel
 from sre.core.model import Array
+from sre.core.sparse import STRIP, set_row
+
+ROWS_AT_ONCE = 128
 
 
 @kernel
@@ -44,12 +47,34 @@ def unpack(packed: Array, matrix: Array) -> None:
 
 
 @kernel
-def packed_grams(loadings: Array, table: Array) -> None:
+def packed_grams(loadings: Array, table: Array, first: int, end: int) -> None:
     gram = np.empty((loadings.shape[2], loadings.shape[2]), np.float32)
-    for c in range(len(loadings)):
+    packed = np.zeros(len(table) * STRIP, np.float32)
+    for c in range(first, end):
         gram.fill(0)
         add_gram(gram, loadings[c])
-        pack(gram, table[c])
+        pack(gram, packed)
+        set_row(table, c, packed)
+
+
+@kernel
+def add_projections(counts: Array, offsets: Array, loadings: Array, total: Array) -> None:
+    """total += Σ fc Tc, over the components that each cut touches."""
+    cuts, components, features = offsets.shape
+    left, right = np.empty((cuts, features), np.float32), np.empty(total.shape, np.float32)
+    owners = np.empty(cuts, np.intp)
+    for c in range(components):
+        used = 0
+        for cut in range(cuts):
+            if counts[cut, c] != 0:
+                _scale(left[used], offsets[cut, c], 1.0)
+                owners[used] = cut
+                used += 1
+        multiply(right[:used], left[:used], loadings[c])
+        for row in range(used):
+            cut = owners[row]
+            for i in range(total.shape[1]):
+                total[cut, i] += right[row, i]
 
 
 @kernel
@@ -90,30 +115,44 @@ def solve_posteriors(precisions: Array, means: Array, covariances: Array) -> Non
 
 
 @kernel
-def add_regression_sums(
-    counts: Array, offsets: Array, ivectors: Array, grams: Array, crosses: Array
-) -> None:
-    """For each component, grams += Σ n wwᵀ and crosses += Σ f wᵀ over the cuts that touch it."""
+def add_crosses(counts: Array, offsets: Array, ivectors: Array, crosses: Array) -> None:
+    """For each component, crosses += Σ f wᵀ over the cuts that touch it."""
     cuts, components, features = offsets.shape
-    left = np.empty((cuts, features), np.float32)
-    right = np.empty(ivectors.shape, np.float32)
+    left, right = np.empty((cuts, features), np.float32), np.empty(ivectors.shape, np.float32)
     for c in range(components):
         used = 0
         for cut in range(cuts):
             if counts[cut, c] > 0:
-                root = np.sqrt(float(counts[cut, c]))
-                _scale(left[used], offsets[cut, c], 1 / root)
-                _scale(right[used], ivectors[cut], root)
+                _scale(left[used], offsets[cut, c], 1.0)
+                _scale(right[used], ivectors[cut], 1.0)
                 used += 1
-        add_gram(grams[c], right[:used])
         add_cross(crosses[c], left[:used], right[:used])
 
 
 @kernel
-def solve_regressions(grams: Array, crosses: Array) -> None:
-    """Replace each cross product by the loadings that it implies."""
-    for c in range(len(grams)):
-        if cholesky(grams[c]):
-            cholesky_solve(grams[c], crosses[c])
+def solve_regressions(counts: Array, ivectors: Array, uncertainty: Array, crosses: Array) -> None:
+    """Divide each component's cross product by its uncertainty + Σ n wwᵀ, giving its loadings.
+
+    A row of `uncertainty` is a diagonal or a packed triangle.
+    """
+    cuts, rank = ivectors.shape
+    gram, rows = np.empty((rank, rank), np.float32), np.empty((ROWS_AT_ONCE, rank), np.float32)
+    for c in range(len(crosses)):
+        if uncertainty.shape[1] == rank:
+            gram.fill(0)
+            for i in range(rank):
+                gram[i, i] = uncertainty[c, i]
+        else:
+            unpack(uncertainty[c], gram)
+        used = 0
+        for cut in range(cuts):
+            if counts[cut, c] > 0:
+                _scale(rows[used], ivectors[cut], np.sqrt(float(counts[cut, c])))
+                used += 1
+            if used == len(rows) or cut == cuts - 1:
+                add_gram(gram, rows[:used])
+                used = 0
+        if cholesky(gram):
+            cholesky_solve(gram, crosses[c])
         else:
             crosses[c].fill(0)  # no cut touches this component

@@ -12,6 +12,7 @@ from sre.core.stats import Stats
 
 COMPONENTS_AT_ONCE = 32
 LARGE_TABLE = 2**26  # entries
+PRECISIONS_AT_ONCE = 17_500_000  # entries: half a shard of cuts at rank 600
 FEW_CUTS = 4  # are done sooner without a large table
 _building_table = Lock()
 
@@ -61,11 +62,12 @@ class TotalVariability(Model, frozen=True):
 
     def projections(self, stats: Stats) -> Array:
         """Tᵀ times each cut's whitened statistics."""
+        from sre.embedding.kernels import add_projections
+
         total = np.zeros((len(stats), self.dimension), np.float32)
         for at in blocks(len(self.loadings), COMPONENTS_AT_ONCE):
-            offsets = self.whitening.offsets(stats, at)
-            loadings = self._loadings[at].reshape(-1, self.dimension)
-            total += offsets.reshape(-1, len(loadings)) @ loadings
+            counts = np.array(stats.counts[:, at], np.float32)
+            add_projections(counts, self.whitening.offsets(stats, at), self._loadings[at], total)
         return total
 
     def supervectors(self, ivectors: Array) -> Array:
@@ -74,12 +76,13 @@ class TotalVariability(Model, frozen=True):
         return flat.reshape(len(ivectors), *self.loadings.shape[:2])
 
     def table(self) -> Array:
-        """TcᵀTc for each component c, as packed triangles. Built once, by all free workers."""
+        """TcᵀTc for each c, packed, for `sparse_product`. Built once, by all workers."""
         with _building_table:
             return self._table
 
     def _precisions(self, counts: Array) -> Iterator[tuple[slice, Array]]:
-        """Σ nc TcᵀTc, packed, for as many cuts at a time as fit in about 128 MB."""
+        """Σ nc TcᵀTc, packed, for as many cuts at a time as fit in about 70 MB."""
+        from sre.core.sparse import STRIP, sparse_product
         from sre.embedding.kernels import weighted_gram
 
         packed = packed_size(self.dimension)
@@ -87,9 +90,12 @@ class TotalVariability(Model, frozen=True):
         if large and 0 < len(counts) <= FEW_CUTS and "_table" not in vars(self):
             yield slice(None), np.stack([weighted_gram(self._loadings, cut) for cut in counts])
             return
-        buffer = np.empty((min(len(counts), max(2**25 // packed, 1)), packed), np.float32)
-        for cuts in blocks(len(counts), len(buffer) or 1):
-            yield cuts, np.matmul(counts[cuts], self.table(), out=buffer[: len(counts[cuts])])
+        table = self.table()
+        most = min(len(counts), max(PRECISIONS_AT_ONCE // packed, 1))
+        buffer = np.empty((most, len(table) * STRIP), np.float32)
+        for cuts in blocks(len(counts), most or 1):
+            sparse_product(counts[cuts], table, out := buffer[: len(counts[cuts])])
+            yield cuts, out
 
     @cached_property
     def _loadings(self) -> Array:
@@ -97,13 +103,13 @@ class TotalVariability(Model, frozen=True):
 
     @cached_property
     def _table(self) -> Array:
+        from sre.core.sparse import empty_table
         from sre.embedding.kernels import packed_grams
 
         loadings = self._loadings
-        table = np.empty((len(loadings), packed_size(self.dimension)), np.float32)
-        parallel_each(
-            lambda at: packed_grams(loadings[at], table[at]), blocks(len(table), COMPONENTS_AT_ONCE)
-        )
+        table = empty_table(len(loadings), packed_size(self.dimension))
+        runs = blocks(len(loadings), COMPONENTS_AT_ONCE)
+        parallel_each(lambda at: packed_grams(loadings, table, at.start, at.stop), runs)
         return table
 
 

@@ -110,8 +110,7 @@ def em_step(
     loadings = _by_components(regress, len(model.loadings), title, local=exact)
 
     scatter = _gram(expected.ivectors) / len(expected.ivectors)
-    covariance = _square(expected.mean_covariance[None], model.dimension)[0]
-    prior_root = np.linalg.cholesky(scatter + covariance + np.triu(covariance, 1).T)
+    prior_root = np.linalg.cholesky(scatter + _square(expected.mean_covariance, model.dimension))
     occupancy = sum(shard().counts.sum(axis=0) for shard in shards)
     precision = _gram(loadings, np.repeat(occupancy, loadings.shape[1]))
     _, axes = descending_eigh(prior_root.T @ precision @ prior_root)
@@ -151,24 +150,23 @@ def _regress(
     whitening: Whitening, shards: Sequence[Shard[Stats]], expected: Expectation, at: slice
 ) -> Array:
     """The M step for some components: each is a least-squares fit of its offsets to i-vectors."""
-    from sre.embedding.kernels import add_regression_sums, solve_regressions
+    from sre.embedding.kernels import add_crosses, solve_regressions
 
-    rank = expected.ivectors.shape[1]
-    grams = _square(expected.uncertainty[at], rank)
-    crosses = np.zeros((*whitening.means[at].shape, rank), np.float32)
+    crosses = np.zeros((*whitening.means[at].shape, expected.ivectors.shape[1]), np.float32)
+    counts = []
     for stats, ivectors in _with_rows(shards, expected.ivectors):
-        counts = np.ascontiguousarray(stats.counts[:, at])
-        add_regression_sums(counts, whitening.offsets(stats, at), ivectors, grams, crosses)
-    solve_regressions(grams, crosses)
+        counts.append(stats.counts[:, at].copy())
+        add_crosses(counts[-1], whitening.offsets(stats, at), ivectors, crosses)
+    solve_regressions(np.vstack(counts), expected.ivectors, expected.uncertainty[at], crosses)
     return crosses
 
 
-def _square(covariances: Array, rank: int) -> Array:
-    """Rows of diagonals or of packed triangles, as upper triangular matrices."""
-    squares = np.zeros((len(covariances), rank, rank), np.float32)
-    entries = np.diag_indices(rank) if covariances.shape[1] == rank else np.triu_indices(rank)
-    squares[:, *entries] = covariances
-    return squares
+def _square(covariance: Array, rank: int) -> Array:
+    """A diagonal or a packed triangle, as a symmetric matrix."""
+    square = np.zeros((rank, rank))
+    rows, columns = np.diag_indices(rank) if len(covariance) == rank else np.triu_indices(rank)
+    square[rows, columns] = square[columns, rows] = covariance
+    return square
 
 
 def _supervectors(whitening: Whitening, root_weights: Array, stats: Stats, at: slice) -> Array:

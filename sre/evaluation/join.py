@@ -6,7 +6,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
-from sre.io.nist_trials import respelled
+from sre.io.ids import respelled
 from sre.io.scores import is_grid, require_finite, some_trials
 
 

@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from sre.core.jit import kernel
+from sre.core.linalg import aligned_zeros
 from sre.core.model import Array
 from sre.frontend.settings import Window
 
@@ -65,17 +66,11 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
         bank,
         bands,
         energy,
-        _scratch(2 * bank.shape[1] - 2),
-        _scratch(bank.shape[1]),
+        aligned_zeros(2 * bank.shape[1] - 2, PITCH),
+        aligned_zeros(bank.shape[1], PITCH),
         np.empty(framing.width, np.float32),
     )
     return bands, energy
-
-
-def _scratch(rows: int) -> Array:
-    """Rows that start on cache lines, which NumPy does not promise."""
-    memory = np.zeros(rows * PITCH + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][: rows * PITCH].reshape(rows, PITCH)
 
 
 @cache

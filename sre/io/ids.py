@@ -1,8 +1,13 @@
 """How a file, and a side of it, becomes the id of a cut."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePath
 
+AUDIO_EXTENSION = r"\.(?:sph|wav|flac|m4a|mp3|mp4|ogg|opus|aac|gsm)"
+AUDIO_FILE = re.compile(f"{AUDIO_EXTENSION}(:[a-z])?$", re.IGNORECASE)
 _EXTENSION = re.compile(r"(?<=[^/])\.(?=\d?[A-Za-z])[A-Za-z0-9]{1,5}$")
 _SIDE = re.compile(r"(.+):([A-Za-z])")
 
@@ -11,6 +16,14 @@ def cut_id(relative_path: str | PurePath, side: str | None = None) -> str:
     """`ann/call 1.sph` and side `b` give `ann/call_1_B`."""
     name = _EXTENSION.sub("", str(relative_path).replace("\\", "/"))
     return as_id(name) + (f"_{side.upper()}" if side else "")
+
+
+def path_id(name: str) -> str:
+    """`id10270/x6u/00001.wav` is `id10270/x6u/00001`, and `call.sph:b` is `call_B`."""
+    path, side = split_side(name)
+    if AUDIO_FILE.search(name):
+        return cut_id(path, side)
+    return as_id(path) + (f"_{side}" if side else "")  # a dot in an id is no extension
 
 
 def as_id(name: str) -> str:
@@ -26,3 +39,24 @@ def split_side(name: str) -> tuple[str, str | None]:
 
 def side_channel(side: str | None) -> int | None:
     return ord(side.upper()) - ord("A") if side else None
+
+
+def respelled(ids: list[str], known: Iterable[str]) -> list[str]:
+    """Each unknown id replaced by the one unclaimed known id that differs only in its spelling.
+
+    Toolkits differ on whether an id keeps its extension or names side A, and file systems on how
+    an accent is stored.
+    """
+    given, known = set(ids), set(known)
+    if not (strangers := given - known):
+        return ids
+    free = known - given
+    stems = {name: _stem(name) for name in strangers | free}
+    uses = Counter(stems.values())
+    matches = {stems[name]: name for name in free}
+    renamed = {it: matches.get(stems[it], it) for it in strangers if uses[stems[it]] == 2}
+    return [renamed.get(name, name) for name in ids]
+
+
+def _stem(name: str) -> str:
+    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")

@@ -1,55 +1,21 @@
 """How NIST's and VoxCeleb's lists name a cut, and the id that each name stands for."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
 from sre.core.trials import Column, Trials
-from sre.io.ids import as_id, cut_id, split_side
-from sre.io.tables import AUDIO_EXTENSION, recode
+from sre.io.ids import AUDIO_FILE, path_id
+from sre.io.tables import recode
 
 SIDES = ("a", "b")
 # Columns that keep a list's own spelling, which a submission must give back.
 MODEL_NAME, TEST_NAME, SIDE = "model_name", "test_name", "side"
 
-_AUDIO_FILE = re.compile(f"{AUDIO_EXTENSION}(:[a-z])?$", re.IGNORECASE)
-
-
-def path_id(name: str) -> str:
-    """`id10270/x6u/00001.wav` is `id10270/x6u/00001`, and `call.sph:b` is `call_B`."""
-    path, side = split_side(name)
-    if _AUDIO_FILE.search(name):
-        return cut_id(path, side)
-    return as_id(path) + (f"_{side}" if side else "")  # a dot in an id is no extension
-
 
 def nist_id(name: str) -> str:
     """NIST knows a file by its bare name: `data/abcde.sph:a` is `abcde_A`."""
-    return path_id(name).rpartition("/")[2] if _AUDIO_FILE.search(name) else path_id(name)
-
-
-def respelled(ids: list[str], known: Iterable[str]) -> list[str]:
-    """Each unknown id replaced by the one unclaimed known id that differs only in its spelling.
-
-    Toolkits differ on whether an id keeps its extension or names side A, and file systems on how
-    an accent is stored.
-    """
-    given, known = set(ids), set(known)
-    if not (strangers := given - known):
-        return ids
-    free = known - given
-    stems = {name: _stem(name) for name in strangers | free}
-    uses = Counter(stems.values())
-    matches = {stems[name]: name for name in free}
-    renamed = {it: matches.get(stems[it], it) for it in strangers if uses[stems[it]] == 2}
-    return [renamed.get(name, name) for name in ids]
-
-
-def _stem(name: str) -> str:
-    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")
+    return path_id(name).rpartition("/")[2] if AUDIO_FILE.search(name) else path_id(name)
 
 
 def with_sides(tests: Column, sides: Column) -> Column:

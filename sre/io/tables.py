@@ -23,6 +23,7 @@ from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Column
 from sre.io.atomic import atomic_path
+from sre.io.ids import AUDIO_EXTENSION
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,7 +32,6 @@ BLOCK_BYTES = 1 << 23
 BLOCK_ROWS = 1 << 18
 LONGEST_LINE = 1 << 16
 MOST_FIELDS = 256
-AUDIO_EXTENSION = r"\.(?:sph|wav|flac|m4a|mp3|mp4|ogg|opus|aac|gsm)"
 # Where two extensions mark the ends of the paths, spaces within them need no quotes.
 TWO_PATHS = re.compile(
     rf'((?:(?:[-+\d.,e]+|\S*target|true|false) )?)([^"]+?{AUDIO_EXTENSION}) '

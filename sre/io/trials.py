@@ -8,8 +8,8 @@ import numpy as np
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.trials import Column, Trials
-from sre.io.ids import as_id
-from sre.io.nist_trials import MODEL_NAME, SIDE, SIDES, TEST_NAME, nist_id, path_id, with_sides
+from sre.io.ids import as_id, path_id
+from sre.io.nist_trials import MODEL_NAME, SIDE, SIDES, TEST_NAME, nist_id, with_sides
 from sre.io.tables import read_blocks, read_table, recode, write_table
 from sre.io.trials_layout import find_layout, label_of, plain
 
