@@ -1,7 +1,7 @@
 """Two checks on accuracy that the benchmark's own tests cannot give.
 
 OUT/unseen    the benchmark's test cuts under degradations that training never simulates
-OUT/held-out  a benchmark of its own: speakers taken out of the training set, and the rest to train on
+OUT/held-out  a benchmark of its own: speakers taken out of the training set, which the rest train
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The default recipe's errors with one ingredient taken out or changed, as one table.
 
-EXTRA is the output of `extra_conditions.py`. Each cell is the mean EER in percent / the mean minDCF.
+EXTRA is the output of `extra_conditions.py`. Each cell is the mean EER in percent / minDCF.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """What an i-vector leaves unexplained, as a supervector.
 
-A subspace learnt from a few hundred speakers misses most of what marks a new one. The rest is spread
-thinly over the whole supervector, where a plain cosine can gather it once the subspace, with its
-channels and noises, is taken out.
+A subspace learnt from a few hundred speakers misses most of what marks a new one. The rest is
+spread thinly over the whole supervector, where a plain cosine can gather it once the subspace, with
+its channels and noises, is taken out.
 """
 
 from typing import Annotated

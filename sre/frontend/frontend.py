@@ -56,7 +56,7 @@ class Frontend(Model, frozen=True):
         """The normalised speech frames. The arguments are those of `speech`."""
         s = self.settings
         analysis = self._analyse(recording)
-        if not analysis.live.any():
+        if not (analysis.unbroken or analysis.live.any()):
             raise BadAudio("silent")
         speech = self.speech(recording, labels, spans)
         count = int(np.count_nonzero(speech))
@@ -71,7 +71,7 @@ class Frontend(Model, frozen=True):
             quality = {"duration": max(voiced, self.step), "voice": voice}
         cepstra, decibels = self._cepstra(analysis, speech), analysis.decibels
         if s.level == "relative":
-            if not analysis.live.all():  # steps into digital silence would ring in the filters
+            if not analysis.unbroken:  # steps into digital silence would ring in the filters
                 cepstra, speech, decibels = (x[analysis.live] for x in (cepstra, speech, decibels))
             cepstra[:, 0] -= cepstra[:, 0] @ speech / count
         quality |= signal_quality(decibels, speech)
@@ -92,7 +92,7 @@ class Frontend(Model, frozen=True):
             if s.sad.min_voice and self.voice_share(recording, speech) < s.sad.min_voice:
                 speech = np.zeros_like(speech)
             speech = widen(speech, round(s.sad.pad_ms / 1000 / self.step))
-        return speech & analysis.live if s.level == "relative" else speech
+        return speech if analysis.unbroken or s.level != "relative" else speech & analysis.live
 
     def voice_share(self, recording: Recording, speech: Array) -> float:
         """How much of the `speech` frames the trained network takes for a voice, from 0 to 1."""

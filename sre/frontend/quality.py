@@ -1,8 +1,12 @@
 """Noise and reverberation, estimated from a recording's frame energies alone."""
 
+import math
+
 import numpy as np
 
+from sre.core.jit import kernel
 from sre.core.model import Array
+from sre.frontend.contours import quantile
 
 _FRAME_SECONDS = 0.01
 _FALL_FRAMES = 8
@@ -12,24 +16,31 @@ _LONGEST_DECAY = 3.0
 
 def signal_quality(log_energy_db: Array, speech: Array) -> dict[str, float]:
     """`snr` in dB and `reverberation` in seconds, from 10 ms frames and their speech mask."""
-    if not speech.any():
-        return {"snr": _SNR_RANGE[0], "reverberation": 0.0}
-    levels = log_energy_db.astype(np.float64)
+    snr, reverberation = _measures(np.array(log_energy_db, float), np.ascontiguousarray(speech))
+    return {"snr": snr, "reverberation": reverberation}
+
+
+@kernel
+def _measures(levels: Array, speech: Array) -> tuple[float, float]:
     # The quietest frames give the noise even where the detector found no pause.
-    noise = _lowest(levels, 0.05)
-    excess = np.mean(10 ** (np.minimum(levels[speech] - noise, 200) / 10)) - 1
-    snr = np.clip(10 * np.log10(max(excess, 1e-9)), *_SNR_RANGE)
-    return {"snr": float(snr), "reverberation": _decay_time(levels)}
+    noise, total, count = quantile(levels, 0.05), 0.0, 0
+    for t in range(len(levels)):
+        if speech[t]:
+            total += math.exp(min(levels[t] - noise, 200) * (math.log(10) / 10))
+            count += 1
+    if not count:
+        return _SNR_RANGE[0], 0.0
+    snr = 10 * math.log10(max(total / count - 1, 1e-9))
+    return min(max(snr, _SNR_RANGE[0]), _SNR_RANGE[1]), _decay_time(levels)
 
 
+@kernel
 def _decay_time(levels: Array) -> float:
     """The time to fall by 60 dB at the pace of the steepest falls, which a room's echo limits."""
     if len(levels) <= _FALL_FRAMES:
         return 0.0
-    fall = -_lowest(levels[_FALL_FRAMES:] - levels[:-_FALL_FRAMES], 0.02)
+    changes = np.empty(len(levels) - _FALL_FRAMES)
+    for t in range(len(changes)):
+        changes[t] = levels[t + _FALL_FRAMES] - levels[t]
+    fall = -quantile(changes, 0.02)
     return min(60 * _FALL_FRAMES * _FRAME_SECONDS / max(fall, 1e-9), _LONGEST_DECAY)
-
-
-def _lowest(values: Array, share: float) -> float:
-    rank = int(share * len(values))
-    return float(np.partition(values, rank)[rank])

@@ -1,14 +1,16 @@
 """One cut's samples, and the analyses of them that front ends and detectors share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from sre.core.errors import BadAudio
+from sre.core.jit import kernel
 from sre.core.model import Array
 from sre.frontend.cepstra import MEL_KNEE, lag_bank, mel_bank
+from sre.frontend.contours import moving_average
 from sre.frontend.spectrum import Framing, fft_size, filtered_power
-from sre.frontend.temporal import moving_average
 
 SILENCE = 1e-8  # of the loudest frame's energy
 FAINTEST = 1e-20  # keeps logarithms finite where everything is silent
@@ -22,20 +24,32 @@ class Analysis:
     loudest: float  # of those energies
     decibels: Array  # each frame's energy against the loudest
     live: Array  # the frames that neither are digital silence nor overlap it
+    unbroken: bool  # whether that is all of them
 
 
 def analyse(samples: Array, framing: Framing, bank: Array) -> Analysis:
     bands, energy = filtered_power(samples, framing, bank)
     if not len(energy):
         raise BadAudio(f"too short: {len(samples)} samples do not fill one frame")
-    loudest = max(float(energy.max()), FAINTEST)
+    decibels, live = np.empty_like(energy), np.empty(len(energy), bool)
+    loudest, unbroken = _levels(energy, decibels, live)
     if not loudest < 1e20:
         raise BadAudio("some samples are not numbers, or are absurdly large")
-    decibels = 10 * np.log10(np.maximum(energy / loudest, SILENCE / 10))
-    live = energy > max(SILENCE * loudest, FAINTEST)
-    if not live.all():
+    if not unbroken:
         live = moving_average(~live, (framing.width - 1) // framing.hop) == 0
-    return Analysis(framing, bands, energy, loudest, decibels, live)
+    return Analysis(framing, bands, energy, loudest, decibels, live, unbroken)
+
+
+@kernel
+def _levels(energy: Array, decibels: Array, audible: Array) -> tuple[float, bool]:
+    loudest, unbroken = FAINTEST, True
+    for value in energy:
+        loudest = max(loudest, value if value == value else np.inf)
+    for t in range(len(energy)):
+        decibels[t] = 10 * math.log10(np.float32(max(energy[t] / loudest, SILENCE / 10)))
+        audible[t] = energy[t] > max(SILENCE * loudest, FAINTEST)
+        unbroken &= audible[t]
+    return loudest, unbroken
 
 
 class Recording:

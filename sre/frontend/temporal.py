@@ -37,13 +37,6 @@ def rasta(features: Array, *, from_mean: bool = False) -> Array:
     return filtered
 
 
-def moving_average(values: Array, reach: int) -> Array:
-    """The mean of (frames,) values over ±`reach` frames, or as many of them as exist."""
-    means = np.empty(len(values))
-    _moving_average(np.array(values, float), reach, means)
-    return means
-
-
 @cache
 def _delta_taps(order: int, window: int) -> Array:
     slope = np.arange(-window, window + 1.0)
@@ -86,14 +79,3 @@ def _integrate(values: Array, pole: np.float32) -> None:
     for t in range(1, len(values)):
         for column in range(values.shape[1]):
             values[t, column] += pole * values[t - 1, column]
-
-
-@kernel
-def _moving_average(values: Array, reach: int, means: Array) -> None:
-    # A running sum would lose the quiet frames that follow loud ones to rounding.
-    for t in range(len(values)):
-        start, stop = max(t - reach, 0), min(t + reach + 1, len(values))
-        total = 0.0
-        for neighbour in range(start, stop):
-            total += values[np.uint64(neighbour)]
-        means[t] = total / (stop - start)

@@ -36,6 +36,7 @@ _SPHERE_CODINGS = {  # by name and bytes a sample
     ("mulaw", 1): "ULAW",
     ("alaw", 1): "ALAW",
 }
+_SMALL_FILE = 2**20
 _MAX_WAV_CHUNKS = 1000
 _MAX_SPHERE_HEADER = 2**16
 _OGG_PAGE = 65307  # bytes at most
@@ -51,6 +52,8 @@ def looks_like_audio(head: bytes) -> bool:
 
 def decode(stream: BinaryIO, span: Span = WHOLE) -> Sound:
     size = stream.seek(0, io.SEEK_END)
+    if size <= _SMALL_FILE:  # every call to the system lets another thread take the GIL
+        stream = io.BytesIO(_read_at(stream, 0, size))
     head = _read_at(stream, 0, MAGIC_BYTES)
     if not head:
         raise BadAudio("it is empty")

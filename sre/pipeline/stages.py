@@ -128,7 +128,7 @@ def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:
 
 
 def _without_calibration_speakers(features: FeatureSet) -> FeatureSet:
-    """A subspace fits its own speakers too well: their i-vectors score high, their residuals low."""
+    """A subspace fits its speakers too well: their i-vectors score high, and residuals low."""
     speakers = features.label("speaker")
     others = ~np.isin(speakers, trial_speaker_names(features.without_vectors()))
     enough = len(set(speakers[others].tolist())) >= SPARE_SPEAKERS

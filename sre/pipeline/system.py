@@ -15,8 +15,8 @@ from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
 from sre.io.bundled import bundled_path
 from sre.io.data import Data, read_data
-from sre.io.model_file import load_model, save_model
 from sre.io.ids import respelled
+from sre.io.model_file import load_model, save_model
 from sre.pipeline.cluster import computing
 from sre.pipeline.decisions import Identification, Verdict, bayes_threshold, identification
 from sre.pipeline.extraction import extract_vectors

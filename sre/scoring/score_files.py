@@ -16,8 +16,8 @@ from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors, label_columns
 from sre.evaluation.join import align
 from sre.io.data import read_data
-from sre.io.lists import find_separator, reading
 from sre.io.ids import path_id
+from sre.io.lists import find_separator, reading
 from sre.io.scores import read_scores
 from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
 from sre.scoring.measures import CUTS

@@ -8,12 +8,13 @@ from scipy import fft, linalg, signal, stats
 
 from sre.core.errors import SreError
 from sre.frontend.cepstra import lag_bank, lp_cepstra, mel_bank, mel_cepstra, root_cepstra
+from sre.frontend.contours import moving_average, quantiles
 from sre.frontend.frontend import Frontend
 from sre.frontend.kaldi import kaldi_settings
 from sre.frontend.normalise import standardise, warp
 from sre.frontend.recording import Recording
 from sre.frontend.spectrum import Framing, fft_size, filtered_power
-from sre.frontend.temporal import add_deltas, moving_average, rasta
+from sre.frontend.temporal import add_deltas, rasta
 from sre.pipeline.voices import synthesise
 
 VOICE = synthesise(1, 0, 0, 4.0)
@@ -126,6 +127,13 @@ def test_standardise_and_warp_follow_their_windows(window):
     assert_allclose(standardise(features, window=window), centred / deviations, atol=1e-4)
     ranks = [((near < row) + (near == row) / 2).mean(axis=0) for row, near in pairs]
     assert_allclose(warp(features, window=window), stats.norm.ppf(ranks), atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 1000])
+def test_quantiles_are_ranks_in_the_sorted_values(count):
+    shares = [0, 0.1, 0.5, 0.98]
+    for values in random(count), random(count).round(), np.arange(count), np.ones(count):
+        assert quantiles(values, *shares) == [np.sort(values)[int(it * count)] for it in shares]
 
 
 def test_moving_average_shortens_at_the_ends():

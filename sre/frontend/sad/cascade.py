@@ -64,7 +64,7 @@ def require(model: SadModel | None) -> SadModel:
 def _on_live_frames(analysis: Analysis, detector: Callable[[Array, Array], Array]) -> Array:
     """Digital silence is neither speech nor a sample of the noise."""
     live = analysis.live
-    if live.all():
+    if analysis.unbroken:
         return detector(analysis.bands, analysis.decibels)
     speech = np.zeros(len(live), bool)
     speech[live] = detector(analysis.bands[:, live], analysis.decibels[live])

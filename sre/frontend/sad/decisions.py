@@ -4,7 +4,7 @@ import numpy as np
 
 from sre.core.jit import kernel
 from sre.core.model import Array
-from sre.frontend.temporal import moving_average
+from sre.frontend.contours import moving_average
 
 
 def viterbi(log_ratios: Array, *, switch: float) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 
 from sre.core.jit import kernel
 from sre.core.model import Array
+from sre.frontend.contours import moving_average, quantile, smooth
 from sre.frontend.settings import KaldiVadSettings
-from sre.frontend.temporal import moving_average
 
 AUDIBLE_DB = 60  # below the loudest frame; a long, faint hush must not lower the speech level
 REACH = 2  # frames on each side that smooth the energy
@@ -26,18 +26,74 @@ def energy_sad(
     `bands` is (filters, frames), and `decibels` each frame's energy. Every band counts against its
     own noise, so that a rumble neither hides speech nor passes for it.
     """
-    audible = decibels[decibels > decibels.max(initial=-np.inf) - AUDIBLE_DB]
-    speech = decibels > quantiles(audible, LOUD)[0] - range_db
-    if margin_db and len(decibels):
-        ratios = moving_average(1 / noise_floors(bands) @ bands, REACH) + 1e-9
-        noise, loud = quantiles(ratios, QUIET, LOUD)
-        contrast_db = 10 * math.log10(loud / noise)
-        low, high = (
-            noise * 10 ** (min(max(share * contrast_db, margin_db), most * margin_db) / 10)
-            for share, most in (STAY, ENTER)
-        )
-        _hysteresis(ratios, low, high, speech)
+    levels = np.ascontiguousarray(decibels, np.float32)
+    speech = np.empty(len(levels), bool)
+    _energy_sad(_rows(bands), levels, float(range_db), float(margin_db), speech)
     return speech
+
+
+def noise_floors(bands: Array) -> Array:
+    """Each band's mean over the quietest fifth of the frames, and within 70 dB of the loud ones."""
+    return _noise_floors(_rows(bands))
+
+
+def kaldi_vad(log_energy: Array, settings: KaldiVadSettings) -> Array:
+    """Kaldi's `compute-vad`, on natural logarithms of the 16-bit scale. It depends on the level."""
+    mean = log_energy.sum(dtype=float) / max(len(log_energy), 1)
+    loud = log_energy > settings.energy_threshold + settings.energy_mean_scale * mean
+    return moving_average(loud, settings.frames_context) >= settings.proportion_threshold
+
+
+def _rows(bands: Array) -> Array:
+    return np.require(bands, np.float32, ["C", "W"])
+
+
+@kernel
+def _energy_sad(
+    bands: Array, decibels: Array, range_db: float, margin_db: float, speech: Array
+) -> None:
+    loudest, audible, count = -np.inf, np.empty(len(decibels)), 0
+    for level in decibels:
+        loudest = max(loudest, level)
+    for level in decibels:
+        audible[count] = level
+        count += level > loudest - AUDIBLE_DB
+    least = quantile(audible[:count], LOUD) - range_db
+    for t in range(len(speech)):
+        speech[t] = decibels[t] > least
+    if margin_db and len(speech):
+        ratios = _smoothed_sum(bands, _noise_floors(bands))
+        noise = quantile(ratios, QUIET) + 1e-9
+        contrast_db = 10 * math.log10((quantile(ratios, LOUD) + 1e-9) / noise)
+        stay = min(max(STAY[0] * contrast_db, margin_db), STAY[1] * margin_db)
+        enter = min(max(ENTER[0] * contrast_db, margin_db), ENTER[1] * margin_db)
+        _hysteresis(ratios, noise * 10 ** (stay / 10), noise * 10 ** (enter / 10), speech)
+
+
+@kernel
+def _noise_floors(bands: Array) -> Array:
+    floors = np.empty(len(bands), np.float32)
+    for band in range(len(bands)):
+        floors[band] = 1
+    total = _smoothed_sum(bands, floors)
+    threshold, loud = quantile(total, 2 * QUIET), quantile(total, LOUD)
+    for band in range(len(bands)):
+        summed, count = 0.0, 0
+        for t in range(len(total)):
+            summed += bands[band, t] * (total[t] <= threshold)
+            count += total[t] <= threshold
+        floors[band] = summed / max(count, 1) + 1e-7 * loud / len(bands) + 1e-30
+    return floors
+
+
+@kernel
+def _smoothed_sum(bands: Array, units: Array) -> Array:
+    total = np.zeros(bands.shape[1])
+    for band in range(len(bands)):
+        weight = 1 / np.float64(units[band])
+        for t in range(len(total)):
+            total[t] += weight * bands[band, t]
+    return smooth(total, np.intp(REACH))
 
 
 @kernel
@@ -51,25 +107,3 @@ def _hysteresis(values: Array, low: float, high: float, keep: Array) -> None:
         for dropped in range(t if risen else start, min(t + 1, len(values))):
             keep[dropped] = False
         start, risen = t + 1, False
-
-
-def noise_floors(bands: Array) -> Array:
-    """Each band's mean over the quietest fifth of the frames, and within 70 dB of the loud ones."""
-    total = moving_average(bands.sum(axis=0), REACH)
-    threshold, loud = quantiles(total, 2 * QUIET, LOUD)
-    below = total <= threshold
-    means = bands @ below / max(int(np.count_nonzero(below)), 1)
-    return means + (1e-7 * loud / len(bands) + 1e-30)
-
-
-def quantiles(values: Array, *shares: float) -> list[float]:
-    """By nearest rank, which on a short cut takes a tenth of the time of `np.quantile`."""
-    ordered = np.sort(values) if len(values) else np.zeros(1)
-    return [float(ordered[int(share * len(ordered))]) for share in shares]
-
-
-def kaldi_vad(log_energy: Array, settings: KaldiVadSettings) -> Array:
-    """Kaldi's `compute-vad`, on natural logarithms of the 16-bit scale. It depends on the level."""
-    mean = log_energy.sum(dtype=float) / max(len(log_energy), 1)
-    loud = log_energy > settings.energy_threshold + settings.energy_mean_scale * mean
-    return moving_average(loud, settings.frames_context) >= settings.proportion_threshold

@@ -4,9 +4,9 @@ import numpy as np
 
 from sre.core.model import Array
 from sre.frontend.cepstra import mel_cepstra
+from sre.frontend.contours import moving_average, quantiles
 from sre.frontend.sad.decisions import viterbi
-from sre.frontend.sad.energy import LOUD, QUIET, noise_floors, quantiles
-from sre.frontend.temporal import moving_average
+from sre.frontend.sad.energy import LOUD, QUIET, noise_floors
 from sre.gmm.mixture import Gmm
 from sre.gmm.training import fit_gmm
 

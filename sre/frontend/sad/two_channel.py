@@ -3,9 +3,9 @@
 import numpy as np
 
 from sre.core.model import Array
+from sre.frontend.contours import moving_average, quantiles
 from sre.frontend.sad.decisions import viterbi
-from sre.frontend.sad.energy import noise_floors, quantiles
-from sre.frontend.temporal import moving_average
+from sre.frontend.sad.energy import noise_floors
 
 BANDS = 8
 TWO_TALKERS_DB = 10.0  # the spread of the lead, beyond which both sides are taken to talk
