@@ -13,7 +13,7 @@ from accuracy import conditions, error_cells, print_head, print_row, scores_of, 
 import sre
 from sre.core.parallel import workers
 
-IVECTOR_PARTS = "mfcc", "root", "brief", "lpcc", "linear"
+IVECTOR_PARTS = "mfcc", "root", "brief", "lpcc"
 CHANGES = {
     "No quality measures": {"calibration.measures": []},
     "With adaptive S-norm": {f"parts.{it}.normalisation.method": "as" for it in IVECTOR_PARTS},

@@ -29,8 +29,11 @@ def main():
     speech = system.extract(args.speech, part="all")
     boiler, babble = (load(args.corpus / f"noise/test/{it}.opus") for it in ("boiler", "babble"))
     makers = other_sounds(boiler, babble, rng)
+    del makers["babble"]  # its excerpts overlap
     makers["near silence"] = lambda _: rng.integers(-1, 2, 8 * RATE) / 2**15
     sounds = {name: [make(None) for _ in range(args.count)] for name, make in makers.items()}
+    for seconds in 5, 10, 20:
+        sounds[f"babble, {seconds} s"] = np.array_split(babble, len(babble) // (seconds * RATE))
     sounds["recorded noises"] = [load(it) for it in sorted(args.corpus.glob("noise/train/*"))]
 
     print_head("Sound", "Refused", "Against speech", "Against its own kind")

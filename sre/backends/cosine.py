@@ -78,23 +78,22 @@ def train_cosine(
     settings: CosineSettings, vectors: Vectors, cohort: Vectors | None = None
 ) -> Cosine:
     """S-norm takes its statistics from `cohort`, or else from the training vectors."""
-    steps: list[Step] = []
-    projected = vectors
+    steps: list[Step] = [
+        train_whitening(vectors.array) if settings.whiten else affine(vectors.array.mean(axis=0))
+    ]
 
-    def add(step: Step) -> None:
-        nonlocal projected
-        steps.append(step)
-        projected = projected.with_array(step(projected.array))
+    def projected(rows: Vectors) -> Vectors:
+        return rows.with_array(apply_steps(steps, rows.array))
 
-    add(train_whitening(vectors.array) if settings.whiten else affine(vectors.array.mean(axis=0)))
     for lda in filter(None, [settings.lda, settings.second_lda]):
-        add(train_lda(lda, projected, shrinkage=settings.shrinkage))
+        steps.append(train_lda(lda, projected(vectors), shrinkage=settings.shrinkage))
     wccn = settings.wccn
     if wccn is None:
         wccn = bool(settings.wccn_where) or has_repeated_speakers(vectors)
         log.info("Cosine: %s", "with WCCN" if wccn else "no WCCN, as no speaker has two cuts")
     if wccn:
-        add(train_wccn(projected.where(settings.wccn_where), shrinkage=settings.shrinkage))
+        chosen = projected(vectors.where(settings.wccn_where))
+        steps.append(train_wccn(chosen, shrinkage=settings.shrinkage))
     chain = Chain((*steps, LengthNorm()), (LengthNorm(),))
     if not settings.s_norm:
         return Cosine(chain)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,3 +19,8 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):  # nowhere to keep a cache: every process compiles
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that writes its own LLVM code, for kernels to call without its first argument."""
+    return numba.extending.intrinsic(definition)

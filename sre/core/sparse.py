@@ -10,9 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from sre.core.jit import kernel
+from sre.core.jit import intrinsic, kernel
 from sre.core.linalg import aligned_zeros
 from sre.core.model import Array
 

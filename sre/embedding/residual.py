@@ -19,6 +19,7 @@ RELEVANCE = 0.1  # frames; quietens the components that a cut barely touches
 
 class ResidualSettings(Settings, frozen=True):
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None  # of the subspace that is taken out
+    scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
     cuts: Annotated[int, Meta(ge=100)] = 5000  # train the subspace; as many others, the back-end
     where: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
 

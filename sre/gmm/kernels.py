@@ -22,9 +22,22 @@ def expand_frames(frames: Array) -> Array:
 
 
 @kernel
+def _largest(values: Array) -> np.float32:
+    """Compared as integers in the same order, since a maximum of floats does not vectorise."""
+    bits, top = values.view(np.int32), np.int32(-(2**31))
+    for k in range(len(bits)):
+        top = max(top, _flip_negative(bits[k]))
+    return np.int32(_flip_negative(top)).view(np.float32)
+
+
+@kernel
+def _flip_negative(bits: np.int32) -> np.int32:
+    return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
+
+
+@kernel
 def accumulate(
     scores: Array,
-    best: Array,
     components: Array,
     rows: Array,
     owners: Array,
@@ -34,7 +47,7 @@ def accumulate(
 ) -> None:
     """Add each frame's row, weighted by its posteriors, to the statistics of its owner.
 
-    scores      (frames, candidates) log densities, whose row maxima are `best`
+    scores      (frames, candidates) log densities
     components  (candidates,) which component each column is
     rows        (frames, width or more)
     counts      (owners, all components), and `sums` (owners, all components, width)
@@ -50,7 +63,8 @@ def accumulate(
     weights = np.empty(candidates, np.float32)
     for frame in range(len(scores)):
         score, row, owner = scores[frame], rows[frame], owners[frame]
-        threshold = np.float32(best[frame] - max(BEAM, -np.log(min_posterior)))
+        best = _largest(score)
+        threshold = np.float32(best - max(BEAM, -np.log(min_posterior)))
         for k in range(candidates):
             in_beam[k] = score[k] >= threshold
 
@@ -66,7 +80,7 @@ def accumulate(
 
         total = kept_total = np.float32(0)
         for hit in range(hits):
-            weights[hit] = np.exp(score[found[hit]] - best[frame])
+            weights[hit] = np.exp(score[found[hit]] - best)
             total += weights[hit]
         cutoff, kept = min(1.0, min_posterior * total), 0
         for hit in range(hits):

@@ -40,10 +40,7 @@ class Ubm(Model, frozen=True):
         for chosen, components, coefficients in self._candidates(frames):
             rows = expand(frames[chosen])
             scores = rows @ coefficients.T
-            best = scores.max(axis=1)
-            accumulate(
-                scores, best, components, rows, owners[chosen], self.min_posterior, counts, sums
-            )
+            accumulate(scores, components, rows, owners[chosen], self.min_posterior, counts, sums)
         return Stats(counts, sums)
 
     def _candidates(self, frames: Array) -> Iterator[tuple[Array | slice, Array, Array]]:

@@ -215,11 +215,11 @@ def _ffmpeg(stream: BinaryIO, name: str, span: Span) -> Sound:
         raise NeedsWhole
     stream.seek(0)
     try:
-        with av.open(stream, "r", format=name, metadata_errors="ignore") as container:
-            if not container.streams.audio or not container.streams.audio[0].codec_context:
+        with av.open(stream, "r", format=name) as container:
+            if not container.streams.audio or not container.streams.audio[0].cctx:
                 raise BadAudio("it has no sound track")
             track = container.streams.audio[0]
-            rate, channels = track.rate, track.channels
+            rate, channels = track.cctx.rate, track.cctx.channels
             stated = float((track.duration or 0) * (track.time_base or 0)) if name == "mov" else 0
             WHOLE.frames(max(round(stated * rate), 1), rate, channels)
             to_float = av.AudioResampler("flt", rate=rate)

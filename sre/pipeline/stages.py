@@ -1,6 +1,7 @@
 """The costly stages of training: from stored features to a UBM, an extractor and vectors."""
 
 import logging
+import math
 from functools import partial
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def extractor_stage(
         return model
 
     def residual(settings: ResidualSettings) -> Residual:
-        rank = settings.rank or min(-(-usual_rank // 2), RESIDUAL_RANK)
+        rank = settings.rank or math.ceil(settings.scale * min(usual_rank / 2, RESIDUAL_RANK))
         subspace = IvectorSettings(rank=rank, iterations=0, half_precision=True)
         cuts = _at_most(settings.cuts, _without_calibration_speakers(features))
         return Residual(total_variability(subspace, cuts))

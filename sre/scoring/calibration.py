@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 BLOCK = 1 << 15
 MOST_TRIALS = 250_000  # of each class, in a fit
 ENOUGH_SPEECH = 2.0  # seconds
+SHORTEST_WORD = 0.3  # less is a cut without a voice, and no sign that short cuts are usual
+VOICE_RAMP = (0.3, 0.6), (0, 1)  # from a side's share of voice, how much a match counts
 HIDDEN_SIDES = (0.84, 0.04, 0.04, 0.08)  # shares of neither, the model, the test and both
 UNFUSED = Fusion(np.ones(1, np.float32), 0.0)
 
@@ -79,6 +81,7 @@ class Calibrator(Model, frozen=True):
         sides = trial_sides(enroll, test, trials)
         models, tests = (encode_side(self.measures, side) for side in sides)
         model_trust, test_trust = (self._trust(side) for side in sides)
+        model_voice, test_voice = map(_voiced, sides)
         llrs = np.empty(len(trials), np.float32)
 
         def calibrate(at: slice) -> None:
@@ -87,7 +90,9 @@ class Calibrator(Model, frozen=True):
             parts = zip(self.curves, part_scores, strict=True)
             part_llrs = np.array([curve.llrs(scores[at], conditions) for curve, scores in parts])
             trust = np.minimum(model_trust[pairs[0]], test_trust[pairs[1]])
-            llrs[at] = trust * self.fusion.llrs(part_llrs)
+            voiced = np.minimum(model_voice[pairs[0]], test_voice[pairs[1]])
+            fused = trust * self.fusion.llrs(part_llrs)
+            llrs[at] = np.minimum(fused, voiced * fused)
 
         parallel_each(calibrate, blocks(len(trials), BLOCK))
         return llrs
@@ -153,6 +158,12 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
     )
 
 
+def _voiced(side: Side) -> Array:
+    """Two stretches of one babble match well, and that says nothing about a speaker."""
+    shares = side.total(side.numbers("voice")) / side.groups.sizes
+    return np.interp(np.nan_to_num(shares, nan=1), *VOICE_RAMP).astype(np.float32)
+
+
 def _training_conditions(
     measures: list[Measure], sides: tuple[Side, Side], pairs: tuple[Array, Array]
 ) -> Array:
@@ -184,7 +195,7 @@ def _fit_curve(
 def _enough_speech(sides: tuple[Side, Side]) -> float:
     """Less than usual where the fit itself has seen plenty of shorter cuts."""
     seconds = np.concatenate([side.numbers("duration") for side in sides])
-    seconds = seconds[seconds > 0]
+    seconds = seconds[seconds >= SHORTEST_WORD]
     return min(ENOUGH_SPEECH, float(np.quantile(seconds, 0.02))) if len(seconds) else ENOUGH_SPEECH
 
 

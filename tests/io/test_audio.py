@@ -112,7 +112,7 @@ def test_empty_and_foreign_files_and_nan_are_named(load, tmp_path):
 def test_m4a_without_the_extra_says_what_to_install(load, monkeypatch):
     data = encode("m4a")
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(BadAudio, match=r"sre\[av\]"):
+    with pytest.raises(BadAudio, match="pip install av"):
         load(data)
 
 

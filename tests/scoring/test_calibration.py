@@ -101,6 +101,22 @@ def test_a_fraction_of_a_second_gives_no_confident_ratio(fitted):
         assert abs(llrs[2]) > 3
 
 
+def test_sounds_without_a_voice_do_not_pass_for_usual_short_cuts():
+    task = Task(0)
+    task.test.quality["duration"][:100] = 0.1
+    assert task.fit().enough_speech == 2
+    task.test.quality["duration"][:100] = 0.8
+    assert task.fit().enough_speech == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(("voice", "kept"), [(0.9, 1), (0.45, 0.5), (0.2, 0)])
+def test_a_doubtful_voice_weakens_only_a_match(fitted, voice, kept):
+    task = Task(1)
+    plain = task.llrs(fitted)
+    task.test.quality["voice"] = np.full(len(task.test), voice)
+    assert task.llrs(fitted) == pytest.approx(np.where(plain > 0, kept * plain, plain), abs=1e-4)
+
+
 def test_the_two_sides_can_be_swapped(fitted):
     both = cuts("c", 2, labels={"channel": np.array(["mic", "tel"])}, duration=np.r_[4.0, 30.0])
     llrs = fitted.apply([np.full(4, 101.0)], both, both, Trials(both.ids, both.ids))

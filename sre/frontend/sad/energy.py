@@ -93,7 +93,7 @@ def _smoothed_sum(bands: Array, units: Array) -> Array:
         weight = 1 / np.float64(units[band])
         for t in range(len(total)):
             total[t] += weight * bands[band, t]
-    return smooth(total, np.intp(REACH))
+    return smooth(total, REACH)
 
 
 @kernel
