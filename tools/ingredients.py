@@ -13,12 +13,11 @@ from accuracy import conditions, error_cells, print_head, print_row, scores_of, 
 import sre
 from sre.core.parallel import workers
 
-IVECTOR_PARTS = "mfcc", "root", "brief", "lpcc"
+IVECTOR_PARTS = "mfcc", "log", "brief", "lpcc"
 CHANGES = {
     "No quality measures": {"calibration.measures": []},
     "With adaptive S-norm": {f"parts.{it}.normalisation.method": "as" for it in IVECTOR_PARTS},
     "With two-class MMI": {"backend.plda.mmi": "two-class"},
-    "The extractors hear the speakers who calibrate": {"ivector.spare_speakers": False},
     "No augmented copies": {"augment.copies": []},
 }
 

@@ -33,11 +33,18 @@ def mel_bank(
 
 
 @cache
-def lag_bank(order: int, size: int) -> Array:
-    """The bank that turns a power spectrum into the autocorrelation at lags 0 to `order`."""
-    bank = np.cos(2 * np.pi * np.outer(np.arange(order + 1), np.arange(size // 2 + 1)) / size)
-    bank[:, 1:-1] *= 2
-    return (bank / size).astype(np.float32)
+def lag_bank(order: int, size: int, low: float = 0.0, high: float = 0.5) -> Array:
+    """The bank that turns a power spectrum into the autocorrelation at lags 0 to `order`.
+
+    The band from `low` to `high` times the rate stands for the whole spectrum, which makes the
+    linear prediction selective.
+    """
+    first, last = round(low * size), round(high * size)
+    if last - first <= order:
+        raise SreError(f"the band is too narrow for {order + 1} LP cepstra: widen it, or use fewer")
+    band = np.cos(np.outer(np.arange(order + 1), np.linspace(0, np.pi, last - first + 1)))
+    band[:, 1:-1] *= 2
+    return np.pad(band / size, [(0, 0), (first, size // 2 - last)]).astype(np.float32)
 
 
 @cache

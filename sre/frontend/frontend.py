@@ -117,7 +117,7 @@ class Frontend(Model, frozen=True):
     def _analyse(self, recording: Recording) -> Analysis:
         s, recording = self.settings, self._enhanced(recording)
         if s.features == "lpcc":
-            return recording.autocorrelation(self.framing, s.cepstrum_count - 1)
+            return recording.autocorrelation(self.framing, s.cepstrum_count - 1, s.low_hz, s.top_hz)
         return recording.mel_bands(self.framing, s.filter_count, s.low_hz, s.top_hz, s.knee_hz)
 
     def _cepstra(self, analysis: Analysis, speech: Array) -> Array:

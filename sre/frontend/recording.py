@@ -89,8 +89,13 @@ class Recording:
         bank = mel_bank(filters, fft_size(framing.width), self.rate, low_hz, high_hz, knee_hz)
         return self._analyse(framing, bank)
 
-    def autocorrelation(self, framing: Framing, order: int) -> Analysis:
-        return self._analyse(framing, lag_bank(order, fft_size(framing.width + order)))
+    def autocorrelation(
+        self, framing: Framing, order: int, low_hz: float, high_hz: float
+    ) -> Analysis:
+        size = fft_size(framing.width + order)
+        return self._analyse(
+            framing, lag_bank(order, size, low_hz / self.rate, high_hz / self.rate)
+        )
 
     def _analyse(self, framing: Framing, bank: Array) -> Analysis:
         key = framing, id(bank)  # banks are cached for good

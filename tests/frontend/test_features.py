@@ -148,6 +148,18 @@ def test_constant_and_tiny_input_stays_finite(step, count):
     assert np.isfinite(out).all()
 
 
+def test_selective_lpcc_ignores_what_lies_outside_its_band():
+    whistle = np.sin(2 * np.pi * 0.49 * np.arange(len(VOICE)), dtype=np.float32) * VOICE.std() / 30
+    framing = Framing(240, 80, "blackman")
+
+    def change(high):
+        bank = lag_bank(12, 256, 0, high)
+        plain, mixed = (filtered_power(it, framing, bank)[0] for it in (VOICE, VOICE + whistle))
+        return np.median(np.abs(lp_cepstra(plain, floor=1e-9) - lp_cepstra(mixed, floor=1e-9)))
+
+    assert change(0.45) < change(0.5) / 20
+
+
 def test_lpcc_survives_silence_and_a_pure_tone():
     samples = np.r_[np.zeros(800), np.sin(np.arange(800))]
     lags, _ = filtered_power(samples, Framing(240, 80), lag_bank(18, 512))
