@@ -32,7 +32,7 @@ class StoredFeatures:
     columns: tuple[int, int] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Segment:
     """Each `utt2NAME` file gives a label. These have a meaning of their own:
 

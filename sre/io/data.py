@@ -67,7 +67,7 @@ def read_segments(source: Source, *, allow_pipes: bool = False) -> list[Segment]
 
 
 def _check_cuts(name: str, segments: list[Segment], complain: Complain) -> None:
-    files = dict.fromkeys(it.audio for it in segments if isinstance(it.audio, Path))
+    files = dict.fromkeys(str(it.audio) for it in segments if isinstance(it.audio, Path))
     if missing := [file for file in files if not os.path.isfile(file)]:
         complain(
             f"{name}: {len(missing)} of {len(files)} audio files do not exist "

@@ -47,7 +47,9 @@ def read_data_dir(
         columns = label_columns([labels[name] for name in vectors.ids])
         return replace(vectors, labels=vectors.labels | columns)
     labels = read_labels(folder, dict.fromkeys(it.id for it in segments), complain)
-    return [replace(segment, labels=labels[segment.id]) for segment in segments]
+    for at, segment in enumerate(segments):  # in place, so that a large set is held only once
+        segments[at] = replace(segment, labels=labels[segment.id])
+    return segments
 
 
 def read_wav_scp(path: Path, *, allow_pipes: bool, complain: Complain) -> list[Segment]:

@@ -1,8 +1,10 @@
 """The labels of a Kaldi data directory: `utt2NAME`, `spk2NAME` and `spk2utt`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
+from sys import intern
 
 from sre.core.errors import SreError, examples
 from sre.io.ids import as_id
@@ -50,7 +52,12 @@ def read_labels(
     for name, column in columns.items():
         if column and name != "speaker" and column.keys().isdisjoint(ids):
             complain(f"{folder / label_file(name)} names none of the cuts: correct its ids")
-    return {cut: {name: it[cut] for name, it in columns.items() if it.get(cut)} for cut in ids}
+    # The cuts of a session share one, which matters in a large set.
+    labels: Callable[..., dict[str, str]] = cache(dict)
+    return {
+        cut: labels(tuple((name, it[cut]) for name, it in columns.items() if it.get(cut)))
+        for cut in ids
+    }
 
 
 def _read_columns(folder: Path, key: str, complain: Complain) -> dict[str, dict[str, str]]:
@@ -60,5 +67,5 @@ def _read_columns(folder: Path, key: str, complain: Complain) -> dict[str, dict[
         if re.fullmatch(r"[\w-]+", name) and name not in ("utt", *_MEASURES):  # no backups
             name = _LABEL_OF_FILE.get(name, name)
             pairs = read_pairs(path, complain).items()
-            columns[name] = {as_id(cut): clean_label(name, value, path) for cut, value in pairs}
+            columns[name] = {as_id(cut): intern(clean_label(name, it, path)) for cut, it in pairs}
     return columns

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from sys import intern
 from typing import NamedTuple, NoReturn
 from unicodedata import normalize
 
@@ -82,6 +83,13 @@ def read_table(
 
     `select` thins the numbered lines of a long file before they are parsed.
     """
+    header, rows = _stream_table(path, columns, select)
+    return Table(header, list(rows))
+
+
+def _stream_table(
+    path: str | Path, columns: int | None, select: Callable[[Lines], Lines] = iter
+) -> tuple[list[str], Iterator[Row]]:
     with reading(path), open(path, encoding="utf-8-sig") as file:
         chosen = select(enumerate(file, 1))
         lines = [(number, line.strip(" \n")) for number, line in chosen if not _BLANK.match(line)]
@@ -89,21 +97,24 @@ def read_table(
         raise SreError(f"{path} is not UTF-8 text, for it has NUL characters: save it as UTF-8")
     votes = Counter(find_separator(line) for _, line in reversed(lines[:200]))
     separator = votes.most_common(1)[0][0] if votes else None
-    with reading(path):
-        rows = [Row(number, _split(line, separator, columns)) for number, line in lines]
-    for place, row in enumerate(rows[:_HEADER_WITHIN]):
+
+    def rows(at: slice) -> Iterator[Row]:
+        with reading(path):
+            yield from (Row(number, _split(line, separator, columns)) for number, line in lines[at])
+
+    for place, row in enumerate(rows(slice(_HEADER_WITHIN))):
         names = [heading(field) for field in row.fields]
         known = {name for name in names if is_heading(name)}
         has_paths = any(re.search(r"[./\\]\w", field) for field in row.fields)
         if len(known) >= (1 if place == 0 and len(names) == 1 else 2) and not has_paths:
-            return Table(names, rows[place + 1 :])
-    return Table([], rows)
+            return names, rows(slice(place + 1, None))
+    return [], rows(slice(None))
 
 
-def read_rows(path: str | Path, *, columns: int | None = None) -> list[Row]:
+def read_rows(path: str | Path, *, columns: int | None = None) -> Iterator[Row]:
     """The rows of `read_table`, without their empty fields."""
-    rows = read_table(path, columns=columns).rows
-    return [Row(line, [it for it in fields if it] or [""]) for line, fields in rows]
+    _, rows = _stream_table(path, columns)
+    return (Row(line, [it for it in fields if it] or [""]) for line, fields in rows)
 
 
 def read_pairs(path: str | Path, complain: Complain = refuse) -> dict[str, str]:
@@ -112,7 +123,7 @@ def read_pairs(path: str | Path, complain: Complain = refuse) -> dict[str, str]:
     for line, (key, *values) in read_rows(path, columns=2):
         if not key or not values:
             complain(f"{path}, line {line}: expected an id and then its value")
-        elif pairs.setdefault(key, values[0]) != values[0]:
+        elif pairs.setdefault(intern(key), values[0]) != values[0]:
             complain(f"{path}, line {line}: {key} comes twice with different values: keep one")
     return pairs
 

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from sys import intern
 from tokenize import TokenError
 
 import msgspec
@@ -89,8 +90,8 @@ def write_vectors(path: str | Path, vectors: Vectors) -> None:
         return
     notes = Notes(
         [str(name) for name in vectors.ids],
-        np.linalg.norm(vectors.array, axis=1).tolist(),
-        {name: column.tolist() for name, column in vectors.labels.items()},
+        _norms(vectors).tolist(),
+        {name: [intern(str(it)) for it in column] for name, column in vectors.labels.items()},
         {name: column.tolist() for name, column in vectors.quality.items()},
         vectors.fingerprint,
     )
@@ -100,6 +101,11 @@ def write_vectors(path: str | Path, vectors: Vectors) -> None:
             kaldi_archive.write_archive(path, zip(vectors.ids, vectors.array, strict=True))
         else:
             write_vector_csv(path, vectors)
+
+
+def _norms(vectors: Vectors) -> Array:
+    """Without the copy that `np.linalg.norm` makes."""
+    return np.sqrt(np.vecdot(vectors.array, vectors.array))
 
 
 def _require_one_vector_each(vectors: Vectors) -> None:
@@ -184,7 +190,7 @@ def _with_notes(vectors: Vectors, files: Sequence[Path]) -> Vectors:
     if noted.ids != vectors.ids:
         rows = {name: row for row, name in enumerate(noted.ids)}
         noted = noted.take(np.array([rows[name] for name in vectors.ids if name in rows], int))
-    norms = np.linalg.norm(vectors.array, axis=1)
+    norms = _norms(vectors)
     if len(noted) != len(vectors) or not np.allclose(noted.array[:, 0], norms, rtol=2e-3):
         log.warning("%s describes other vectors than those beside it, and is ignored", paths[0])
         return vectors

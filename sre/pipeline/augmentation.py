@@ -4,8 +4,7 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
 
 import msgspec
 import numpy as np
@@ -24,7 +23,7 @@ from sre.pipeline.augmentation_sounds import Library, SoundsFor, voice_of
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class PlannedCopy(Segment):
     """A segment that still points at its original's audio, with the effects that it awaits."""
 
@@ -116,8 +115,9 @@ def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iter
             prefix = _new_speaker_prefix(effects)
             if "speaker" in labels:
                 labels["speaker"] = prefix + labels["speaker"]
-            fields: dict[str, Any] = vars(original) | {"id": prefix + name, "labels": labels}
-            yield PlannedCopy(**fields, effects=effects, voice=voice_of(original))
+            own = {it.name: getattr(original, it.name) for it in fields(original)}
+            own |= {"id": prefix + name, "labels": labels}
+            yield PlannedCopy(**own, effects=effects, voice=voice_of(original))
 
 
 def _choose(effects: Sequence[Effect | augment.OneOf], rng: Generator) -> Iterator[Effect]:

@@ -1,8 +1,9 @@
 """From segments to vectors in one pass, a shard at a time, with nothing kept on disk."""
 
 import os
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -75,31 +76,43 @@ def extract_vectors(
         for part in distinct:
             prepare(part.extractor)
 
-    # A cut may enrol several models, or be on both sides of the trials.
-    once = {_sound(segment): segment for segment in segments}
-    cuts = list(once.values())
+    cuts, places = _each_once(segments)
     _require_memory(len(cuts), sum(part.dimension for part in distinct))
     arrays = {p.fingerprint: np.empty((len(cuts), p.dimension), np.float32) for p in distinct}
-    outcomes: list[dict[str, float] | str] = []
+    measured: list[Vectors] = []
+    faults: list[str | None] = []
     shards, done = [cuts[at] for at in shard_rows(len(cuts))], 0
-    for found, rows in cluster_map(partial(_extract, distinct, degrade), shards, "Extracting"):
-        outcomes += found
+    extract = partial(_extract, distinct, degrade)
+    for own_faults, bare, rows in cluster_map(extract, shards, "Extracting"):
+        faults += own_faults
+        measured.append(bare)
         for array, piece in zip(arrays.values(), rows, strict=True):
-            array[done : done + len(piece)] = piece
-        done += len(rows[0])
+            array[done : done + len(bare)] = piece
+        done += len(bare)
 
-    measured = {key: it for key, it in zip(once, outcomes, strict=True) if not isinstance(it, str)}
-    row_of = {key: row for row, key in enumerate(measured)}
-    good = np.array([_sound(segment) in measured for segment in segments], bool)
+    usable = np.array([fault is None for fault in faults], bool)
+    good = usable[places]
+    order = slice(done) if good.sum() == done else (usable.cumsum() - 1)[places[good]]
     kept = list(compress(segments, good))
     ids, labels = [cut.id for cut in kept], label_columns([cut.labels for cut in kept])
-    quality = quality_columns([measured[_sound(cut)] for cut in kept])
-    order = slice(done) if len(kept) == done else [row_of[_sound(cut)] for cut in kept]
+    quality = Vectors.concatenate(measured).take(order).quality if measured else {}
     return Extracted(
         [Vectors(ids, arrays[p.fingerprint][order], labels, quality, p.fingerprint) for p in parts],
         good,
-        [outcome for outcome in outcomes if isinstance(outcome, str)],
+        list(filter(None, faults)),
     )
+
+
+def _each_once(segments: Sequence[Segment]) -> tuple[list[Segment], Array]:
+    """A cut may enrol several models, or be on both sides. Also each segment's place among them."""
+    uses = Counter(segment.id for segment in segments)
+    first: dict[Hashable, int] = {}
+    rows = [
+        first.setdefault(_sound(it), row) if uses[it.id] > 1 else row
+        for row, it in enumerate(segments)
+    ]
+    distinct, places = np.unique(np.array(rows, int), return_inverse=True)
+    return [segments[row] for row in distinct], places
 
 
 def _require_memory(cuts: int, dimension: int) -> None:
@@ -128,26 +141,35 @@ def prepare(extractor: Extractor | None) -> None:
         extractor.table()
 
 
-def quality_columns(rows: Sequence[dict[str, float]]) -> dict[str, Array]:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: np.array([row.get(name, np.nan) for row in rows], np.float32) for name in names}
+def described(segments: Sequence[Segment], quality: Sequence[dict[str, float]]) -> Vectors:
+    """Their ids, labels and quality measures, with vectors of no length."""
+    names = dict.fromkeys(name for row in quality for name in row)
+    return Vectors(
+        [segment.id for segment in segments],
+        np.empty((len(segments), 0), np.float32),
+        label_columns([segment.labels for segment in segments]),
+        {name: np.array([row.get(name, np.nan) for row in quality], np.float32) for name in names},
+    )
 
 
 def _extract(
     parts: Sequence[Part], degrade: Degrade | None, segments: Sequence[Segment]
-) -> tuple[list[dict[str, float] | str], list[Array]]:
-    """Each cut's quality measures or its fault, and each part's vectors of the good cuts."""
+) -> tuple[list[str | None], Vectors, list[Array]]:
+    """Each cut's fault, if any, and of the good cuts the measures and each part's vectors."""
     frontends = [part.frontend for part in parts if part.frontend]
     batches = [StatsBatch(part.ubm, len(segments)) for part in parts if part.ubm]
-    outcomes: list[dict[str, float] | str] = []
-    for segment in segments:
+    faults: list[str | None] = [None] * len(segments)
+    good, quality = [], []
+    for at, segment in enumerate(segments):
         try:
             features = segment_features(frontends, segment, degrade)
         except BadAudio as error:
-            outcomes.append(str(error))
+            faults[at] = str(error)
             continue
-        outcomes.append(features[0].quality)
+        good.append(replace(segment, labels={}))
+        quality.append(features[0].quality)
         for batch, own in zip(batches, features, strict=True):
             batch.add(own.frames)
     extractors = [part.extractor for part in parts if part.extractor]
-    return outcomes, [it.extract(b.stats()) for it, b in zip(extractors, batches, strict=True)]
+    rows = [it.extract(batch.stats()) for it, batch in zip(extractors, batches, strict=True)]
+    return faults, described(good, quality), rows

@@ -16,13 +16,13 @@ from sre.core.errors import BadAudio, SreError, examples
 from sre.core.model import Array, Model
 from sre.core.parallel import cluster_map, parallel_map
 from sre.core.segment import Pipe, Segment
-from sre.core.vectors import Selection, Vectors, label_columns, matching
+from sre.core.vectors import Selection, Vectors, matching
 from sre.frontend.augment import CLEAN, AugmentSettings
 from sre.frontend.frontend import Features, Frontend
 from sre.io.atomic import atomic_path
 from sre.io.model_file import digest, load_model, save_model
 from sre.pipeline.augmentation import build_augmenter, plan_copies
-from sre.pipeline.extraction import shard_rows
+from sre.pipeline.extraction import described, shard_rows
 from sre.pipeline.features import Degrade, segment_features
 from sre.pipeline.workspace import Workspace
 
@@ -70,37 +70,22 @@ class FeatureSet:
     """The good cuts of a training set, through one front end."""
 
     key: str
-    ids: list[str]
-    labels: dict[str, Array]
-    quality: list[dict[str, float]]
+    cuts: Vectors  # their ids, labels and quality, with vectors of no length
     shards: list[FeatureShard]
 
     @property
     def lengths(self) -> Array:
         return np.concatenate([shard.lengths for shard in self.shards])
 
-    def label(self, name: str) -> Array:
-        return self.labels.get(name, np.full(len(self.ids), ""))
-
     def where(self, selection: Selection) -> "FeatureSet":
-        return self.take(matching(self.labels, selection)) if selection else self
-
-    def without_vectors(self) -> Vectors:
-        """Choosing cuts for trials takes only ids and labels."""
-        return Vectors(self.ids, np.empty((len(self.ids), 0)), self.labels)
+        return self.take(matching(self.cuts.labels, selection)) if selection else self
 
     def take(self, mask: Array) -> "FeatureSet":
         if mask.all():
             return self
-        rows = np.flatnonzero(mask)
         masks = np.split(mask, np.cumsum([len(shard.lengths) for shard in self.shards])[:-1])
-        return FeatureSet(
-            digest(self.key, mask),
-            [self.ids[row] for row in rows],
-            {name: column[mask] for name, column in self.labels.items()},
-            [self.quality[row] for row in rows],
-            [shard.take(own) for shard, own in zip(self.shards, masks, strict=True) if own.any()],
-        )
+        shards = [it.take(own) for it, own in zip(self.shards, masks, strict=True) if own.any()]
+        return FeatureSet(digest(self.key, mask), self.cuts.take(mask), shards)
 
 
 class TrainingSet:
@@ -116,7 +101,11 @@ class TrainingSet:
         folders = [getattr(effect, "folder", None) for effect in augment.effects()]
         sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
         files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
-        self.key = digest(planned, augment, [_version(source) for source in files])
+        self.key = digest(
+            augment,
+            [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
+            [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],
+        )
 
     def features(self, frontends: Sequence[Frontend], workspace: Workspace) -> list[FeatureSet]:
         """For each front end. They are computed together, to share the audio and its effects."""
@@ -147,27 +136,26 @@ class TrainingSet:
             key = digest(key, mended)
 
     def _open(self, folder: Path, reported: set[str]) -> FeatureSet:
-        good, quality, shards, faults = [], [], [], []
+        pieces, shards, faults = [], [], []
         for number, segments in enumerate(self.shards):
             index = load_model(_index_path(folder, number), ShardIndex)
-            good += [segment for segment in segments if segment.id not in index.faults]
             originals = [s.id for s in segments if s.labels.get("condition", CLEAN) == CLEAN]
             faults += [index.faults[name] for name in originals if name in index.faults]
-            quality += index.quality
             if len(lengths := index.lengths):
+                good = [segment for segment in segments if segment.id not in index.faults]
+                pieces.append(described(good, index.quality))
                 path = _frames_path(folder, number)
                 shards.append(
                     FeatureShard(path, index.dimension, lengths.cumsum() - lengths, lengths)
                 )
-        if not good:
+        if not pieces:
             raise SreError(f"no training cut can be used: {examples(faults)}")
         _require_one_dimension({shard.dimension for shard in shards})
         for fault in faults:
             if fault not in reported:
                 log.warning("skipped %s", fault)
         reported.update(faults)
-        labels = label_columns([segment.labels for segment in good])
-        return FeatureSet(folder.name, [segment.id for segment in good], labels, quality, shards)
+        return FeatureSet(folder.name, Vectors.concatenate(pieces), shards)
 
 
 def _write_shard(

@@ -20,7 +20,7 @@ from sre.embedding.total_variability_training import IvectorSettings, train_tota
 from sre.gmm.training import SHARD_FRAMES, UbmSettings, train_ubm
 from sre.gmm.ubm import Ubm
 from sre.io.model_file import digest
-from sre.pipeline.extraction import StatsBatch, prepare, quality_columns
+from sre.pipeline.extraction import StatsBatch, prepare
 from sre.pipeline.feature_store import FeatureSet, FeatureShard
 from sre.pipeline.part import AnyUbm, Extractor, Part
 from sre.pipeline.settings import ExtractorSettings
@@ -75,11 +75,11 @@ def extractor_stage(
     def ipdf(settings: IpdfSettings) -> Ipdf:
         shards = statistics(features)
         with timed("extractor"):
-            return train_ipdf(settings, ubm.gmm, shards, features.label("speaker"))
+            return train_ipdf(settings, ubm.gmm, shards, features.cuts.label("speaker"))
 
     def total_variability(settings: IvectorSettings, cuts: FeatureSet) -> TotalVariability:
         shards, rank = statistics(cuts), settings.rank or round(settings.scale * usual_rank) or 1
-        log.info("extractor: rank %d, for %s cuts", rank, f"{len(cuts.ids):,}")
+        log.info("extractor: rank %d, for %s cuts", rank, f"{len(cuts.lengths):,}")
         with timed("extractor"):
             model = train_total_variability(settings, ubm.gmm, shards, rank)
         if model.dimension < rank:
@@ -115,13 +115,13 @@ def vectors_stage(part: Part, features: FeatureSet, workspace: Workspace) -> Vec
         with timed("vectors"):
             prepare(extractor := replace(part.extractor))  # a copy, so that its table is freed
             list(cluster_map(partial(_write_vectors, part.ubm, extractor), tasks, "Vectors"))
-    array, done = np.empty((len(features.ids), part.dimension), np.float32), 0
+    array, done = np.empty((len(features.cuts), part.dimension), np.float32), 0
     for shard, path in zip(features.shards, paths, strict=True):
         rows = map_array(path, (len(shard.lengths), part.dimension))
         array[done : done + len(rows)] = rows
         done += len(rows)
-    quality = quality_columns(features.quality)
-    return Vectors(features.ids, array, features.labels, quality, part.fingerprint)
+    cuts = features.cuts
+    return Vectors(cuts.ids, array, cuts.labels, cuts.quality, part.fingerprint)
 
 
 def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:
@@ -130,20 +130,20 @@ def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:
 
 def _without_calibration_speakers(features: FeatureSet) -> FeatureSet:
     """A subspace fits its speakers too well: their i-vectors score high, and residuals low."""
-    speakers = features.label("speaker")
-    others = ~np.isin(speakers, trial_speaker_names(features.without_vectors()))
+    speakers = features.cuts.label("speaker")
+    others = ~np.isin(speakers, trial_speaker_names(features.cuts))
     enough = len(set(speakers[others].tolist())) >= SPARE_SPEAKERS
     return features.take(others) if enough else features
 
 
 def _at_most(most: int, features: FeatureSet) -> FeatureSet:
-    return features.take(np.random.default_rng(0).permutation(len(features.ids)) < most)
+    return features.take(np.random.default_rng(0).permutation(len(features.cuts)) < most)
 
 
 def _originals(features: FeatureSet) -> Array:
     """A mask with one row for each source. Copies add variety, but no more speech to learn from."""
-    mask = np.zeros(len(features.ids), bool)
-    mask[np.unique(features.labels["source"], return_index=True)[1]] = True
+    mask = np.zeros(len(features.cuts), bool)
+    mask[np.unique(features.cuts.label("source"), return_index=True)[1]] = True
     return mask
 
 

@@ -170,9 +170,7 @@ class _Training:
         if not isinstance(source, Vectors):
             features, own = self._features_for(at, stage), self.settings.parts[part.name]
             if own.extractor == "residual":
-                features = features.take(
-                    calibration_sample(features.without_vectors(), own.residual.cuts)
-                )
+                features = features.take(calibration_sample(features.cuts, own.residual.cuts))
             return vectors_stage(part, features, self.workspace)
         if part.extractor is None:
             return source
