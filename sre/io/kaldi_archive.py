@@ -107,7 +107,7 @@ def write_archive(path: str | Path, entries: Iterable[tuple[str, Array]]) -> Non
             scp.write(f"{key}{gap_after(key)}{final}:{ark.tell()}\n")
             ark.write(b"\0BFV " if array.ndim == 1 else b"\0BFM ")
             ark.writelines(struct.pack("<bi", 4, size) for size in array.shape)
-            ark.write(array.astype("<f4", copy=False).tobytes())
+            ark.write(np.ascontiguousarray(array, "<f4").data)
 
 
 def _is_ark(path: str | Path) -> bool:
