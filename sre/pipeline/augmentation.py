@@ -111,7 +111,7 @@ def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iter
                 continue
             labels = {**original.labels, "condition": copy.name}
             if any(isinstance(effect, augment.Speed | augment.Cut) for effect in effects):
-                labels.pop(speech_labels.LABEL, None)  # its times no longer hold
+                labels.pop(speech_labels.LABEL, None)  # its times are for the original
             prefix = _new_speaker_prefix(effects)
             if "speaker" in labels:
                 labels["speaker"] = prefix + labels["speaker"]

@@ -120,10 +120,10 @@ def _require_memory(cuts: int, dimension: int) -> None:
     if not hasattr(os, "sysconf"):
         return
     needed, memory = 4 * cuts * dimension, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > memory / 2:
+    if needed > memory / 3:  # scoring makes copies
         raise SreError(
-            f"the vectors of {cuts:,} cuts would take {needed / 1e9:.0f} GB, over half of this "
-            "machine's memory: split the data, or score the i-vectors of `sre extract`"
+            f"the vectors of {cuts:,} cuts would take {needed / 1e9:.0f} GB, over a third of "
+            "this machine's memory: split the data, or score the i-vectors of `sre extract`"
         )
 
 
