@@ -60,6 +60,13 @@ def scores_of(system, enroll, test, key, weight_sets):
     return results
 
 
+def folder_scores(system, folder, weight_sets):
+    """(weight sets, conditions, trials), and the folder's key."""
+    key, enroll = sre.read_trials(folder / "trials"), system.extract(folder / "enroll", part="all")
+    tests = [folder / f"test-{name}" for name in conditions(folder)]
+    return np.stack([scores_of(system, enroll, it, key, weight_sets) for it in tests], 1), key
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
@@ -70,10 +77,8 @@ def main():
 
     rows = weightings(system) if args.parts else {"Whole system": None}
     for folder in args.folders:
-        names, key = conditions(folder), sre.read_trials(folder / "trials")
-        enroll = system.extract(folder / "enroll", part="all")
-        tests = [folder / f"test-{name}" for name in names]
-        scores = np.stack([scores_of(system, enroll, it, key, rows.values()) for it in tests], 1)
+        names = conditions(folder)
+        scores, key = folder_scores(system, folder, rows.values())
         print_head(folder.name, *names, "Mean", "minDCF")
         for title, own in zip(rows, scores, strict=True):
             print_row(title, *error_cells(own, key))

@@ -7,8 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from accuracy import conditions, error_cells, print_head, print_row, scores_of, weightings
+from accuracy import error_cells, folder_scores, print_head, print_row, weightings
 
 import sre
 from sre.core.parallel import workers
@@ -24,10 +23,7 @@ CHANGES = {
 
 def cells(system, folder, weights):
     """One for each set of fusion weights."""
-    key = sre.read_trials(folder / "trials")
-    enroll = system.extract(folder / "enroll", part="all")
-    tests = [folder / f"test-{name}" for name in conditions(folder)]
-    scores = np.stack([scores_of(system, enroll, it, key, weights) for it in tests], 1)
+    scores, key = folder_scores(system, folder, weights)
     return [" / ".join(error_cells(own, key)[-2:]) for own in scores]
 
 

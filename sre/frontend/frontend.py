@@ -25,7 +25,7 @@ Labels = Mapping[str, str]
 
 NO_LABELS: Labels = MappingProxyType({})
 LEAST_SPEECH = 0.1  # seconds
-VOICE_RAMP = (0.05, 0.2), (0, 1)  # from the share of voice, how much of a cut counts as speech
+SPEECH_BY_VOICE = (0.05, 0.2), (0, 1)  # from the share of voice, how much of a cut counts as speech
 BAND_FLOOR = 1e-9  # of the loudest frame's energy
 POWER_16_BIT = 32768.0**2
 
@@ -67,7 +67,7 @@ class Frontend(Model, frozen=True):
         quality = {"duration": duration}
         if s.sad.measure_voice:
             voice = self.voice_share(recording, speech)
-            voiced = duration * float(np.interp(voice, *VOICE_RAMP))
+            voiced = duration * float(np.interp(voice, *SPEECH_BY_VOICE))
             quality = {"duration": max(voiced, LEAST_SPEECH), "voice": voice}
         cepstra, decibels = self._cepstra(analysis, speech), analysis.decibels
         if s.level == "relative":

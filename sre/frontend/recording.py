@@ -44,7 +44,7 @@ def analyse(samples: Array, framing: Framing, bank: Array) -> Analysis:
 def _levels(energy: Array, decibels: Array, audible: Array) -> tuple[float, bool]:
     loudest, unbroken = FAINTEST, True
     for value in energy:
-        loudest = max(loudest, value if value == value else np.inf)
+        loudest = max(loudest, np.inf if math.isnan(value) else value)
     for t in range(len(energy)):
         decibels[t] = 10 * math.log10(np.float32(max(energy[t] / loudest, SILENCE / 10)))
         audible[t] = energy[t] > max(SILENCE * loudest, FAINTEST)

@@ -25,7 +25,7 @@ BLOCK = 1 << 15
 MOST_TRIALS = 250_000  # of each class, in a fit
 ENOUGH_SPEECH = 2.0  # seconds
 SHORTEST_WORD = 0.3  # less is a cut without a voice, and no sign that short cuts are usual
-VOICE_RAMP = (0.3, 0.6), (0, 1)  # from a side's share of voice, how much a match counts
+MATCH_BY_VOICE = (0.3, 0.6), (0, 1)  # from a side's share of voice, how much a match counts
 HIDDEN_SIDES = (0.84, 0.04, 0.04, 0.08)  # shares of neither, the model, the test and both
 UNFUSED = Fusion(np.ones(1, np.float32), 0.0)
 
@@ -161,7 +161,7 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
 def _voiced(side: Side) -> Array:
     """Two stretches of one babble match well, and that says nothing about a speaker."""
     shares = side.total(side.numbers("voice")) / side.groups.sizes
-    return np.interp(np.nan_to_num(shares, nan=1), *VOICE_RAMP).astype(np.float32)
+    return np.interp(np.nan_to_num(shares, nan=1), *MATCH_BY_VOICE).astype(np.float32)
 
 
 def _training_conditions(
