@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import sre
 from sre.cli import run
-from sre.pipeline.voices import write_voices
+from sre.datasets.synthetic import write_voices
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

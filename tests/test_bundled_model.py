@@ -9,7 +9,7 @@ import pytest
 import sre
 from sre.core.segment import Segment
 from sre.io.bundled import bundled_path
-from sre.pipeline.settings import DEFAULT_CONFIG, read_settings
+from sre.system.settings import DEFAULT_CONFIG, read_settings
 
 TIME = np.arange(48000) / 8000
 HISS = np.random.default_rng(0).standard_normal(len(TIME))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from sre.datasets.synthetic import synthesise
 from sre.io.audio import write_audio
-from sre.io.scores import read_scores
-from sre.pipeline.voices import synthesise
+from sre.io.tables.scores import read_scores
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sre.pipeline.settings import read_settings
+from sre.system.settings import read_settings
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 

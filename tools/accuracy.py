@@ -10,8 +10,8 @@ from msgspec import structs
 import sre
 from sre.core.parallel import workers
 from sre.evaluation.metrics import measure
-from sre.pipeline.sides import Sides
 from sre.scoring.logistic import Fusion
+from sre.system.sides import Sides
 
 USUAL_ORDER = ["clean", "short", "noisy", "phone"]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import sre
-from sre.pipeline.protocol import write_protocol
+from sre.datasets.protocol import write_protocol
 
 
 def vectors_of(system, path):

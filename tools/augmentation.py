@@ -6,13 +6,13 @@ from typing import get_args
 
 import numpy as np
 
+from sre.augment import settings as augment
+from sre.augment.copies import build_augmenter, plan_copies
+from sre.augment.noises import activity
 from sre.core.parallel import workers
-from sre.frontend import augment
-from sre.frontend.noises import activity
 from sre.frontend.quality import signal_quality
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
-from sre.pipeline.augmentation import build_augmenter, plan_copies
 
 RATE = 8000
 EFFECTS = {

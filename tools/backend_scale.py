@@ -20,7 +20,7 @@ from sre.core.parallel import blocks, parallel_each, workers
 from sre.core.stats import Stats
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
-from sre.embedding.ipdf import IpdfSettings, train_ipdf
+from sre.embedders.ipdf import IpdfSettings, train_ipdf
 from sre.gmm.mixture import Gmm
 from sre.io.model_file import save_model
 from sre.scoring.normalisation import NormalisationSettings

@@ -16,7 +16,7 @@ from sre.backends.adaptation import AdaptationSettings
 from sre.backends.settings import BackendSettings
 from sre.core.trials import Trials
 from sre.evaluation.metrics import measure
-from sre.io.trials import read_trials
+from sre.io.tables.trials import read_trials
 from sre.io.vectors import read_vectors
 from sre.scoring.calibration import CalibrationSettings
 from sre.scoring.crossfit import train_calibrator

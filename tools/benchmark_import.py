@@ -17,8 +17,8 @@ from benchmark_sre import command, import_system
 
 from sre.core.linalg import unit_rows
 from sre.evaluation.join import align
-from sre.io.kaldi_archive import read_archive
-from sre.io.scores import read_scores
+from sre.io.kaldi.archive import read_archive
+from sre.io.tables.scores import read_scores
 
 TEXT_COPIES = """
     gmm-global-copy --binary=false exp/ubm.diag ubm.txt

@@ -21,10 +21,10 @@ from sre.frontend.settings import FrontendSettings
 from sre.gmm.mixture import Gmm
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
-from sre.io.kaldi_archive import load_features, read_archive, read_places, write_archive
-from sre.io.kaldi_model import read_ubm
-from sre.io.scores import read_scores
-from sre.io.trials import write_trials
+from sre.io.kaldi.archive import load_features, read_archive, read_places, write_archive
+from sre.io.kaldi.model import read_ubm
+from sre.io.tables.scores import read_scores
+from sre.io.tables.trials import write_trials
 
 TRIALS_SLICE = 20  # Kaldi scores one in so many
 

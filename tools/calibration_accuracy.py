@@ -16,12 +16,12 @@ from sre.core.parallel import workers
 from sre.core.segment import Samples
 from sre.evaluation.metrics import measure
 from sre.io.audio import load_audio
-from sre.pipeline.feature_store import TrainingSet
-from sre.pipeline.part import split_parts
-from sre.pipeline.stages import vectors_stage
-from sre.pipeline.workspace import open_workspace
 from sre.scoring.crossfit import train_calibrator
 from sre.scoring.scorer import train_scorer
+from sre.system.part import split_parts
+from sre.training.feature_store import TrainingSet
+from sre.training.stages import vectors_stage
+from sre.training.workspace import open_workspace
 
 CONDITIONS = ("clean", "short", "noisy", "phone")
 

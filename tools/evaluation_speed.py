@@ -19,9 +19,9 @@ MAKE = """
 import sys
 import numpy as np
 from sre.core.trials import Column, Scores, Trials
-from sre.io.scores import write_scores
-from sre.io.tables import write_table
-from sre.io.trials import write_trials
+from sre.io.tables.scores import write_scores
+from sre.io.tables.large import write_table
+from sre.io.tables.trials import write_trials
 
 model_count, test_count = map(int, sys.argv[1:3])
 grid = Trials(
@@ -43,8 +43,8 @@ write_scores("shuffled", Scores(key.take(order), values[order]))
 AROUND_SCORING = """
 import numpy as np
 from sre.core.trials import Scores
-from sre.io.scores import write_scores
-from sre.io.trials import read_trials
+from sre.io.tables.scores import write_scores
+from sre.io.tables.trials import read_trials
 
 trials = read_trials("key")
 write_scores("written", Scores(trials, np.random.default_rng(0).random(len(trials), "f4")))

@@ -18,7 +18,7 @@ from scipy import signal
 from sre.core.parallel import parallel_map
 from sre.io.audio import load_audio, write_audio
 from sre.io.data import read_segments
-from sre.io.data_dir import write_data_dir
+from sre.io.kaldi.data_dir import write_data_dir
 
 RATE = 8000
 HELD_OUT_SPEAKERS = 26

@@ -21,11 +21,11 @@ from sre.core.parallel import workers
 from sre.frontend.cepstra import mel_bank, mel_cepstra
 from sre.frontend.kaldi import kaldi_settings
 from sre.frontend.recording import Recording
+from sre.frontend.segments import build_frontend, segment_features
 from sre.frontend.settings import FrontendSettings
 from sre.frontend.spectrum import Framing, filtered_power
 from sre.io.audio import load_audio, resample, write_audio
 from sre.io.data import read_segments
-from sre.pipeline.features import build_frontend, segment_features
 
 RATE = 8000
 KALDI_MFCC = {"sample-frequency": "8000", "high-freq": "3700", "num-ceps": "20"}

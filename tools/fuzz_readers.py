@@ -126,7 +126,7 @@ def read_speech_labels(path):
 
 
 def read_settings(path):
-    call("pipeline.settings:read_settings", path, None)
+    call("system.settings:read_settings", path, None)
 
 
 read_data = partial(call, "io.data:read_data")
@@ -167,7 +167,7 @@ def fuzz(name, home, seconds):
 
     sys.path.insert(0, str(ROOT))
     logging.disable()
-    with atheris.instrument_imports(include=["sre"], exclude=["sre.io.shorten"]):
+    with atheris.instrument_imports(include=["sre"], exclude=["sre.io.audio.shorten"]):
         from sre.core.errors import SreError
 
         file, read, seeds = READERS[name]

@@ -12,8 +12,8 @@ import sre
 from sre.core.groups import Groups
 from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
-from sre.pipeline.settings import read_settings
 from sre.scoring.scorer import train_scorer
+from sre.system.settings import read_settings
 
 PAPER = {"unit_length": False, "ridge": 0, "shrinkage": 0, "within_weight": 1}
 PAPER["znorm_share"] = 300 / 36572

@@ -8,10 +8,10 @@ import numpy as np
 from accuracy import conditions, error_cells, print_head, print_row, scores_of
 
 import sre
+from sre.augment.copies import build_augmenter, plan_copies
 from sre.core.parallel import workers
+from sre.frontend.segments import segment_features
 from sre.io.audio import load_audio
-from sre.pipeline.augmentation import build_augmenter, plan_copies
-from sre.pipeline.features import segment_features
 
 CUT = {"effect": "cut", "seconds": {"low": 2, "high": 8}}
 NOISE = {"effect": "one-of", "effects": [{"effect": "noise"}, {"effect": "babble"}]}

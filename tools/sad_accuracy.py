@@ -14,18 +14,18 @@ from pathlib import Path
 import numpy as np
 from scipy import signal
 
+from sre.augment.channels import transcode
+from sre.augment.noises import add_noise, excerpt, speech_power, synthetic_noise
 from sre.core.parallel import workers
 from sre.core.segment import Segment
-from sre.frontend.channels import transcode
-from sre.frontend.noises import add_noise, excerpt, speech_power, synthetic_noise
+from sre.datasets.synthetic import synthesise
 from sre.frontend.recording import Recording
 from sre.frontend.sad.decisions import to_mask
+from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings, SadSettings
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
-from sre.io.rttm import read_rttm
-from sre.pipeline.features import build_frontend
-from sre.pipeline.voices import synthesise
+from sre.io.tables.rttm import read_rttm
 
 RATE, HOP = 8000, 80
 METHODS = ("energy", "gmm", "mlp", "iterated-gmm", "energy+mlp")

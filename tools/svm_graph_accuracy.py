@@ -7,8 +7,8 @@ import numpy as np
 
 import sre
 from sre.core.trials import Scores
-from sre.pipeline.settings import read_settings
 from sre.scoring.scorer import train_scorer
+from sre.system.settings import read_settings
 
 CONFIG = Path(__file__).parents[1] / "recipes" / "kaldi-shape.toml"
 TESTS = ["test-clean", "test-short", "test-noisy", "test-phone"]

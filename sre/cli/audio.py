@@ -54,11 +54,11 @@ def augment(
 
     Unless the settings list copies: babble and HVAC noise at 6 and 15 dB, and cuts of 5 to 60 s.
     """
+    from sre.augment.output import write_augmented
+    from sre.augment.settings import PAPER_COPIES, AugmentSettings
     from sre.core.parallel import workers
-    from sre.frontend.augment import PAPER_COPIES, AugmentSettings
     from sre.io.data import read_segments
-    from sre.pipeline.augmentation_output import write_augmented
-    from sre.pipeline.settings import read_settings
+    from sre.system.settings import read_settings
 
     named = read_settings(config, overrides).augment
     settings = AugmentSettings(named.copies or PAPER_COPIES, named.seed)

@@ -58,8 +58,8 @@ def _command(summary: str, *, several: bool) -> Callable[..., None]:
         from sre.cli.evaluate import print_metrics
         from sre.evaluation import evaluate
         from sre.io.model_file import load_model, save_model
-        from sre.io.scores import write_scores
-        from sre.io.trials import read_trials
+        from sre.io.tables.scores import write_scores
+        from sre.io.tables.trials import read_trials
         from sre.scoring import score_files
         from sre.scoring.calibration import CalibrationSettings, Calibrator
 

@@ -21,8 +21,8 @@ def prepare(
     ] = None,
 ) -> None:
     """Turn a known corpus's layout into Kaldi data directories."""
-    from sre.io.data_dir import write_data_dir
-    from sre.pipeline.corpora import read_corpus
+    from sre.datasets.corpora import read_corpus
+    from sre.io.kaldi.data_dir import write_data_dir
 
     for name, segments in read_corpus(corpus, source, audio).items():
         write_data_dir(out / name, segments)
@@ -40,8 +40,8 @@ def trials(
     allow_pipes: AllowPipes = False,
 ) -> None:
     """Make an enrolment, a test and a key from labelled audio or vectors."""
+    from sre.datasets.protocol import write_protocol
     from sre.io.data import read_data
-    from sre.pipeline.protocol import write_protocol
 
     labelled = read_data(data, allow_pipes=allow_pipes)
     print(*write_protocol(out, labelled, cuts=cuts, max_trials=max_trials), sep="\n")
@@ -64,7 +64,7 @@ def check(
 
     import sre
     from sre.core.parallel import workers
-    from sre.pipeline.check import check_data
+    from sre.datasets.check import check_data
 
     frontends = [part.frontend for part in sre.load(model).parts] if model else []
     rate = max((it.settings.rate for it in frontends if it), default=None)

@@ -24,7 +24,7 @@ def run(
     allow_pipes: AllowPipes = False,
 ) -> None:
     """Hold out some speakers, train on the rest, score and report."""
-    from sre.pipeline.experiment import run_experiment
+    from sre.training.experiment import run_experiment
 
     metrics = run_experiment(
         data,
@@ -44,7 +44,7 @@ def run(
 def demo(out: Out = Path("demo"), jobs: Jobs = None) -> None:
     """See the whole path at work, on synthetic voices."""
     from sre.core.parallel import workers
-    from sre.pipeline.voices import write_voices
+    from sre.datasets.synthetic import write_voices
 
     print("The demo synthesises its voices: its figures say nothing about real speech.", flush=True)
     with scratch_folder() as folder, workers(jobs):

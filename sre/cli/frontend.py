@@ -40,9 +40,9 @@ def features(
 ) -> None:
     """Write the normalised speech frames of DATA as a Kaldi archive."""
     from sre.core.parallel import workers
-    from sre.io.kaldi_archive import write_archive
-    from sre.pipeline.features import each_usable, segment_features
-    from sre.pipeline.system import settle
+    from sre.frontend.segments import each_usable, segment_features
+    from sre.io.kaldi.archive import write_archive
+    from sre.system.system import settle
 
     frontend = _frontend(model, part, config, overrides or [])
     segments = _segments(data, labels, allow_pipes)
@@ -80,10 +80,10 @@ def sad(
 ) -> None:
     """Find the speech in DATA."""
     from sre.core.parallel import workers
-    from sre.io.rttm import write_rttm
+    from sre.frontend.segments import each_usable, segment_speech
     from sre.io.speech_labels import LABEL, write_speech_labels
-    from sre.pipeline.features import each_usable, segment_speech
-    from sre.pipeline.system import settle
+    from sre.io.tables.rttm import write_rttm
+    from sre.system.system import settle
 
     chosen = [f"frontend.sad.method={method}"] if method else []
     frontend = _frontend(model, part, config, [*(overrides or []), *chosen])
@@ -91,7 +91,7 @@ def sad(
     if method and not labels:  # a detector that is named outranks the directory's utt2speech
         segments = [replace(it, labels={**it.labels, LABEL: ""}) for it in segments]
     if plot:
-        from sre.pipeline.sad_plots import check_plots, write_plots
+        from sre.frontend.sad.plot_files import check_plots, write_plots
 
         check_plots(plot, len(segments))
     faults: list[str] = []
@@ -124,7 +124,7 @@ def train_sad(
     from sre.core.parallel import workers
     from sre.io.data import read_segments
     from sre.io.model_file import save_model
-    from sre.pipeline import sad_training
+    from sre.training import sad as sad_training
 
     segments = _segments(data, labels, allow_pipes)
     recordings = read_segments(noise, allow_pipes=allow_pipes) if noise else []
@@ -147,11 +147,11 @@ def _frontend(
 ) -> "Frontend":
     """That of the model, if there is one, with the settings laid over it."""
     from sre.frontend.frontend import Frontend
+    from sre.frontend.segments import build_frontend
     from sre.frontend.settings import FrontendSettings, SadSettings
     from sre.io.model_file import read_header
-    from sre.pipeline.features import build_frontend
-    from sre.pipeline.settings import PartSettings, SystemSettings, read_settings
-    from sre.pipeline.system import load
+    from sre.system.settings import PartSettings, SystemSettings, read_settings
+    from sre.system.system import load
 
     base, saved = None, {}
     if model and read_header(model).kind == "SadModel":

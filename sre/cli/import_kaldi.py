@@ -34,7 +34,7 @@ def import_kaldi(
     posterior_scale: Annotated[float, Option(help="As for scale-post.")] = 1.0,
 ) -> None:
     """Turn a trained Kaldi i-vector system, binary or text, into a model file."""
-    from sre.pipeline import kaldi_import
+    from sre.system import kaldi_import
 
     inputs = ubm, extractor, mfcc_config, vad_config, mean, lda, plda
     if out.resolve() in (path.resolve() for path in inputs if path):

@@ -24,7 +24,7 @@ def info(
     allow_pipes: AllowPipes = False,
 ) -> None:
     """Say what a file or folder holds."""
-    from sre.pipeline.describe import describe
+    from sre.system.describe import describe
 
     facts = describe(file, allow_pipes=allow_pipes)
     if as_json:

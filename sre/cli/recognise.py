@@ -11,7 +11,7 @@ from sre.cli.options import AllowPipes, AsJson, Enroll, Jobs, ModelPath, OnBad, 
 from sre.cli.score import keeping_the_rest
 
 if TYPE_CHECKING:
-    from sre.pipeline.decisions import Identification
+    from sre.system.decisions import Identification
 
 
 def verify(
@@ -103,7 +103,7 @@ def enroll(
 ) -> None:
     """Save, add to or remove enrolled speakers, and list them."""
     import sre
-    from sre.pipeline.speakers import cuts_by_speaker
+    from sre.system.speakers import cuts_by_speaker
 
     speakers = sre.enroll(
         out,

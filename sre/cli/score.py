@@ -58,7 +58,7 @@ def score(
 ) -> None:
     """Score models against tests."""
     import sre
-    from sre.io.scores import FORMATS
+    from sre.io.tables.scores import FORMATS
 
     if score_format not in FORMATS:
         raise SreError(f"there is no format {score_format!r}: choose from {', '.join(FORMATS)}")

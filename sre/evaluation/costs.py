@@ -9,7 +9,7 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.trials import Trials
-from sre.io.trials_layout import plain
+from sre.io.tables.trials_layout import plain
 
 log = logging.getLogger(__name__)
 

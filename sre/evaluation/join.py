@@ -7,7 +7,7 @@ from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
 from sre.io.ids import respelled
-from sre.io.scores import is_grid, require_finite, some_trials
+from sre.io.tables.scores import is_grid, require_finite, some_trials
 
 
 def align(

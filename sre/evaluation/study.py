@@ -16,8 +16,8 @@ from sre.evaluation.costs import COSTS, Cost, applicable, find_cost, stratify
 from sre.evaluation.intervals import confidence_intervals
 from sre.evaluation.join import align
 from sre.evaluation.metrics import Metrics, measure, require_both_classes
-from sre.io.scores import read_scores
-from sre.io.trials import id_columns, read_trials
+from sre.io.tables.scores import read_scores
+from sre.io.tables.trials import id_columns, read_trials
 
 log = logging.getLogger(__name__)
 

@@ -15,14 +15,18 @@ from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.segment import Samples, Segment
 from sre.core.vectors import Vectors
-from sre.io import kaldi_archive
-from sre.io.audio_lists import read_audio_list
-from sre.io.containers import looks_like_audio
-from sre.io.data_dir import TABLES, find_table, read_data_dir, read_wav_scp
+from sre.io.audio.containers import looks_like_audio
 from sre.io.folders import AUDIO_SUFFIXES, read_folder
 from sre.io.ids import cut_id, side_channel, split_side
-from sre.io.lists import Complain, mention, reading, refuse
-from sre.io.vector_csv import CHALLENGE_MODEL_VECTORS, CHALLENGE_MODELS, enrol_challenge_models
+from sre.io.kaldi import archive as kaldi_archive
+from sre.io.kaldi.data_dir import TABLES, find_table, read_data_dir, read_wav_scp
+from sre.io.tables.audio_lists import read_audio_list
+from sre.io.tables.small import Complain, mention, reading, refuse
+from sre.io.tables.vector_csv import (
+    CHALLENGE_MODEL_VECTORS,
+    CHALLENGE_MODELS,
+    enrol_challenge_models,
+)
 from sre.io.vectors import HEAD_BYTES, holds_vectors, read_vectors
 
 Source: TypeAlias = "str | os.PathLike[str] | tuple[Array, int] | Segment | Vectors | Sequence[Any]"

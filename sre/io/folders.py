@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sre.core.segment import Segment
-from sre.io.containers import MAGIC_BYTES, looks_like_audio
+from sre.io.audio.containers import MAGIC_BYTES, looks_like_audio
 from sre.io.ids import as_id, cut_id
 
 AUDIO_SUFFIXES = frozenset(

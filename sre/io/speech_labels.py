@@ -17,9 +17,9 @@ from sre.core.model import Array
 from sre.core.segment import Segment
 from sre.io.atomic import atomic_path
 from sre.io.ids import cut_id
-from sre.io.kaldi_archive import read_archive
-from sre.io.lists import gap_after
-from sre.io.rttm import Turn, read_rttm
+from sre.io.kaldi.archive import read_archive
+from sre.io.tables.rttm import Turn, read_rttm
+from sre.io.tables.small import gap_after
 
 log = logging.getLogger(__name__)
 

@@ -20,10 +20,10 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.vectors import Vectors
-from sre.io import kaldi_archive
 from sre.io.atomic import atomic_path
-from sre.io.lists import reading
-from sre.io.vector_csv import is_vector_csv, read_vector_csv, write_vector_csv
+from sre.io.kaldi import archive as kaldi_archive
+from sre.io.tables.small import reading
+from sre.io.tables.vector_csv import is_vector_csv, read_vector_csv, write_vector_csv
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from sre.datasets.synthetic import synthesise, write_voices
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
-from sre.pipeline.voices import synthesise, write_voices
 
 SHORT_AND_NOISY = """
 [[augment.copies]]

@@ -13,8 +13,8 @@ import sre
 from sre.cli import COMMANDS
 from sre.io.audio import write_audio
 from sre.io.bundled import bundled_path
-from sre.pipeline import experiment
-from sre.pipeline.system import BUNDLED
+from sre.system.system import BUNDLED
+from sre.training import experiment
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from sre.core.vectors import Vectors
+from sre.datasets.check import check_data
 from sre.io.audio import resample, write_audio
 from sre.io.data import read_data
-from sre.io.trials import read_trials
+from sre.io.tables.trials import read_trials
 from sre.io.vectors import write_vectors
-from sre.pipeline.check import check_data
 from tests.io.samples import hum
 from tests.io.test_data import put
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import soundfile
 
+from sre.datasets.synthetic import synthesise, write_voices
+from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings
-from sre.io.kaldi_archive import read_archive
-from sre.io.rttm import read_rttm
-from sre.pipeline.features import build_frontend
-from sre.pipeline.part import Part
-from sre.pipeline.settings import SystemSettings
-from sre.pipeline.system import System
-from sre.pipeline.voices import synthesise, write_voices
+from sre.io.kaldi.archive import read_archive
+from sre.io.tables.rttm import read_rttm
+from sre.system.part import Part
+from sre.system.settings import SystemSettings
+from sre.system.system import System
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from sre.core.errors import SreError
 from sre.core.trials import Scores
 from sre.evaluation import COSTS, Cost, evaluate
-from sre.io.trials import read_trials
+from sre.io.tables.trials import read_trials
 
 
 @pytest.fixture

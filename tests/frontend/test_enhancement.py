@@ -3,10 +3,10 @@ import pytest
 from scipy.signal import lfilter
 
 from sre.core.errors import BadAudio
+from sre.datasets.synthetic import synthesise
 from sre.frontend.overlap_add import analyse, resynthesise
 from sre.frontend.tones import remove_tones
 from sre.frontend.wiener import wiener_filter
-from sre.pipeline.voices import synthesise
 
 both = pytest.mark.parametrize("enhance", [remove_tones, wiener_filter])
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import fft, linalg, signal, stats
 
 from sre.core.errors import SreError
+from sre.datasets.synthetic import synthesise
 from sre.frontend.cepstra import lag_bank, lp_cepstra, mel_bank, mel_cepstra, root_cepstra
 from sre.frontend.contours import moving_average, quantiles
 from sre.frontend.frontend import Frontend
@@ -15,7 +16,6 @@ from sre.frontend.normalise import standardise, warp
 from sre.frontend.recording import Recording
 from sre.frontend.spectrum import Framing, fft_size, filtered_power
 from sre.frontend.temporal import add_deltas, rasta
-from sre.pipeline.voices import synthesise
 
 VOICE = synthesise(1, 0, 0, 4.0)
 

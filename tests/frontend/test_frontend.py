@@ -9,13 +9,13 @@ import pytest
 
 from sre.core.errors import BadAudio, SreError
 from sre.core.segment import Samples, Segment
+from sre.datasets.synthetic import synthesise
 from sre.frontend import recording
 from sre.frontend.frontend import Frontend
 from sre.frontend.recording import Recording
+from sre.frontend.segments import build_frontend, segment_features
 from sre.frontend.settings import FrontendSettings
 from sre.io.model_file import load_model, save_model
-from sre.pipeline.features import build_frontend, segment_features
-from sre.pipeline.voices import synthesise
 
 PAUSE = 1e-4 * np.random.default_rng(0).standard_normal(2400, np.float32)
 VOICE = np.concatenate([PAUSE, synthesise(1, 0, 0, 4.0), PAUSE])

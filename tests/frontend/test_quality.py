@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from sre.frontend.channels import convolve, room_response
-from sre.frontend.noises import activity, add_noise, white
+from sre.augment.channels import convolve, room_response
+from sre.augment.noises import activity, add_noise, white
+from sre.datasets.synthetic import synthesise
 from sre.frontend.quality import signal_quality
-from sre.pipeline.voices import synthesise
 
 
 def quality(samples):

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from sre.augment.noises import add_noise, excerpt, synthetic_noise
 from sre.core.segment import Segment
-from sre.frontend.noises import add_noise, excerpt, synthetic_noise
+from sre.datasets.synthetic import synthesise
 from sre.frontend.recording import Recording
 from sre.frontend.sad.decisions import to_mask, to_spans, viterbi
+from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings, SadSettings
 from sre.io.audio import load_audio
-from sre.pipeline.features import build_frontend
-from sre.pipeline.voices import synthesise
 
 RATE = 8000
 ANN, BOB = synthesise(1, 0, 0, 5.0), synthesise(2, 0, 0, 5.0)

@@ -11,12 +11,12 @@ from sre.core.errors import SreError
 from sre.core.segment import Segment
 from sre.core.vectors import Vectors
 from sre.io.audio import load_audio, write_audio
+from sre.io.audio.pipes import parse_sph2pipe, sph2pipe_line
 from sre.io.data import read_data, read_segments
-from sre.io.data_dir import write_data_dir
 from sre.io.ids import cut_id
-from sre.io.kaldi_archive import load_features, write_archive
-from sre.io.lists import find_separator, read_rows
-from sre.io.pipes import parse_sph2pipe, sph2pipe_line
+from sre.io.kaldi.archive import load_features, write_archive
+from sre.io.kaldi.data_dir import write_data_dir
+from sre.io.tables.small import find_separator, read_rows
 from tests.io.samples import encode, hum, shorten_sphere
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sre.core.errors import SreError
-from sre.io import kaldi_model
+from sre.io.kaldi import model as kaldi_model
 from tests.io.kaldi_models import OFFSET, KaldiSystem, Packed, serialise
 
 READERS = {

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sre.core.errors import SreError
 from sre.core.trials import Scores, Trials
 from sre.evaluation.join import align
-from sre.io.scores import FORMATS, read_scores, write_scores
-from sre.io.trials import read_trials
+from sre.io.tables.scores import FORMATS, read_scores, write_scores
+from sre.io.tables.trials import read_trials
 
 
 @pytest.mark.parametrize(

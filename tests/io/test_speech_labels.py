@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from sre.core.errors import SreError
 from sre.core.segment import Segment
-from sre.io.kaldi_archive import write_archive
-from sre.io.rttm import write_rttm
+from sre.io.kaldi.archive import write_archive
 from sre.io.speech_labels import attach_speech_labels, speech_spans
+from sre.io.tables.rttm import write_rttm
 
 CALL = Path("calls/call.sph")
 RTTM = "SPEAKER call 1 1.0 2.0 <NA> <NA> ann <NA> <NA>\nSPEAKER call 2 4.0 1.5 <NA> <NA> bob\n"

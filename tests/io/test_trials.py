@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from sre.core.errors import SreError
 from sre.core.trials import Trials
-from sre.io import tables
-from sre.io.scores import read_scores
-from sre.io.trials import read_trials, write_trials
+from sre.io.tables import large as tables
+from sre.io.tables.scores import read_scores
+from sre.io.tables.trials import read_trials, write_trials
 
 CLEAN = [("007", "x1", True), ("007", "josé", False), ("12", "x1", False)]
 

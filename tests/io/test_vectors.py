@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from sre.core.errors import SreError
 from sre.core.vectors import Vectors
 from sre.io.data import read_data
-from sre.io.kaldi_archive import read_archive, write_archive
+from sre.io.kaldi.archive import read_archive, write_archive
 from sre.io.vectors import read_vectors, write_vectors
 
 MATRIX = np.random.default_rng(0).normal(size=(40, 5)).astype(np.float32)

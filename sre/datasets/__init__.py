@@ -1,0 +1,1 @@
+"""Corpora, protocols, checks and the demo's voices."""

@@ -1,0 +1,63 @@
+"""The commands of a `wav.scp`. This is the only place where the package runs one."""
+
+import getopt
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import PurePath
+from typing import NamedTuple
+
+from sre.core.errors import BadAudio
+from sre.io.audio.span import MAX_SAMPLES, Span
+
+MAX_OUTPUT = 2 * MAX_SAMPLES  # bytes
+_BROKEN_PIPE = 141  # a later stage had read all that it needed
+
+
+class Sph2pipe(NamedTuple):
+    file: str
+    channel: int | None
+    span: Span
+
+
+def parse_sph2pipe(command: str) -> Sph2pipe | None:
+    """What a lone call of sph2pipe asks for, or None for any other command."""
+    if re.search(r"[|;&<>$`]", re.sub(r"'[^']*'", "", command)):
+        return None
+    try:
+        program, *words = shlex.split(command)
+        pairs, (file,) = getopt.gnu_getopt(words, "f:c:t:pua")
+        options = dict(pairs)
+        start, end = options.get("-t", ":").split(":")
+        span = Span(float(start or 0), float(end) if end else None)
+        channel = {None: None, "1": 0, "2": 1}[options.get("-c")]
+    except (ValueError, KeyError, getopt.GetoptError):
+        return None
+    return Sph2pipe(file, channel, span) if PurePath(program).stem == "sph2pipe" else None
+
+
+def sph2pipe_line(file: str, channel: int) -> str:
+    return f"sph2pipe -f wav -p -c {channel + 1} {shlex.quote(file)} |"
+
+
+def run_pipe(command: str) -> bytes:
+    with (
+        tempfile.TemporaryFile() as messages,
+        subprocess.Popen(
+            ["bash", "-o", "pipefail", "-c", command],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=messages,
+        ) as process,
+    ):
+        assert process.stdout
+        output = process.stdout.read(MAX_OUTPUT + 1)
+        if len(output) > MAX_OUTPUT:
+            process.kill()
+            raise BadAudio(f"its command wrote more than the limit of {MAX_OUTPUT:,} bytes")
+        if process.wait() not in (0, _BROKEN_PIPE):
+            messages.seek(max(messages.seek(0, 2) - 300, 0))
+            said = " ".join(messages.read().decode(errors="replace").split()) or "no message"
+            raise BadAudio(f"`{command}` ended with exit status {process.returncode}: {said}")
+    return output

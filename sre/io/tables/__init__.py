@@ -1,0 +1,1 @@
+"""Text tables: lists, trials, scores and RTTM."""

@@ -1,0 +1,87 @@
+"""Score files: Kaldi's form, and the submissions of NIST and VoxSRC."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Array
+from sre.core.trials import Column, Scores, Trials
+from sre.io.tables.large import write_table
+from sre.io.tables.nist_trials import listed_names
+from sre.io.tables.trials import id_columns, read_listed
+
+FORMATS = (
+    *("kaldi", "sre12", "sre16", "sre18", "sre19", "sre21", "sre24"),
+    *("ivector-challenge", "voxceleb", "voxsrc"),
+)
+
+
+def read_scores(path: str | Path) -> Scores:
+    """Scores in any of `FORMATS`. Those of the i-vector challenge come with empty trials."""
+    scores = Scores(*read_listed(path, scores=True))
+    require_finite(scores, str(path))
+    return scores
+
+
+def write_scores(path: str | Path, scores: Scores, format: str = "kaldi") -> None:
+    """A submission keeps the order of the trials, and the names and sides of their list."""
+    trials, values = scores.trials, scores.values
+    fields: list[Column | Array]
+    if format not in FORMATS:
+        raise SreError(f"unknown score format {format!r}: choose one of {', '.join(FORMATS)}")
+    if not trials.models:
+        write_table(path, [values], " ")
+    elif format == "kaldi":
+        write_table(path, [*id_columns(trials), values], " ")
+    elif format == "ivector-challenge":
+        if not is_grid(trials):
+            raise SreError(
+                f"cannot write {path}: the ivector-challenge format has no ids, so the trials "
+                "must be every pair, by model and then by test; leave out the trial list"
+            )
+        write_table(path, [values], " ")
+    elif format in ("voxceleb", "voxsrc"):
+        write_table(path, [values, *listed_names(trials, sided=False)], " ")
+    elif format == "sre12":
+        write_table(path, [*listed_names(trials, sided=True), values], ",")
+    else:
+        sided = format not in ("sre21", "sre24")
+        fields = [*listed_names(trials, sided=sided), values]
+        write_table(path, fields, "\t", ["modelid", "segmentid", *["side"] * sided, "LLR"])
+
+
+def is_grid(trials: Trials) -> bool:
+    """Whether the trials are each model in turn against the same run of all the tests."""
+    if trials.pairs is None:
+        return True
+    if len(trials) != len(trials.models) * len(trials.tests):
+        return False
+    models, tests = (places.reshape(len(trials.models), -1) for places in trials.pairs)
+    return bool(
+        (models == models[:, :1]).all()
+        and (tests == tests[0]).all()
+        and len(np.unique(models[:, 0])) * len(np.unique(tests[0])) == len(trials)
+    )
+
+
+def require_finite(scores: Scores, source: str) -> None:
+    wrong = np.flatnonzero(~np.isfinite(scores.values))
+    if len(wrong):
+        raise SreError(
+            f"{source}: NaN or infinite scores for {some_trials(scores.trials, wrong)}; "
+            "score them again"
+        )
+
+
+def some_trials(trials: Trials, rows: Array) -> str:
+    """A count with examples, for a message: `7 trials (a x, a y, b x, ...)`."""
+    if trials.models:
+        models, tests = trials.take(rows[:3]).indices()
+        names = [
+            f"{trials.models[m]} {trials.tests[t]}" for m, t in zip(models, tests, strict=True)
+        ]
+    else:
+        names = [f"number {row + 1}" for row in rows[:3]]
+    listed = ", ".join(names + ["..."] * (len(rows) > 3))
+    return f"{len(rows)} trial{'s' * (len(rows) != 1)} ({listed})"

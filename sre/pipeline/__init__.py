@@ -1,1 +1,0 @@
-"""Settings, systems and the order of the training steps."""

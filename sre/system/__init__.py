@@ -1,0 +1,1 @@
+"""A trained system at work: parts, the gallery and decisions."""

@@ -1,0 +1,194 @@
+"""Refitting a system's back-ends and calibration to other audio, with the extractors it has."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace as with_fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from sre.backends.adaptation import LOOSE_CLUSTERS, Domain
+from sre.backends.clustering import HIGHEST_DEFAULT, find_speakers
+from sre.backends.scatter import has_repeated_speakers
+from sre.core.errors import SreError, examples
+from sre.core.groups import Groups
+from sre.core.model import Array
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.io.data import Data, read_data
+from sre.scoring.calibration import Calibrator
+from sre.scoring.crossfit import Trainer, score_held_out, train_calibrator
+from sre.scoring.logistic import LEAST_SLOPE, Fusion, fit_fusion
+from sre.scoring.scorer import Scorer, adapt_scorer
+from sre.system.cluster import computing
+from sre.system.extraction import extract_vectors
+from sre.system.part import Part, every_part, require_suitable, untrained
+from sre.system.settings import Overrides, PartSettings, SystemSettings, read_settings
+from sre.system.sides import Sides
+from sre.system.system import System, settle
+
+log = logging.getLogger(__name__)
+
+FEWEST_CLUSTERS = 15  # of three or more cuts; one speaker alone makes a few
+FEWEST_IMPOSTORS = 5  # labelled speakers, to tell where their non-target ratios lie
+IMPOSTOR_CUTS = 600
+MOST_ACCEPTED = 0.07  # of non-target pairs, at a ratio of 1
+WIDEST_TAIL = 4.0  # from the median of their log ratios up to that point
+
+
+def adapt_system(
+    system: System,
+    data: Any,
+    *,
+    settings: Overrides | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    allow_pipes: bool = False,
+) -> System:
+    """The system for the domain of `data`: audio or vectors, with or without speaker labels."""
+    if not all(part.scorer for part in system.parts):
+        raise untrained("back-end")
+    chosen = read_settings(None, settings, base=system.settings)
+    if _fixed(chosen) != _fixed(system.settings):
+        raise SreError(
+            "adaptation keeps the front end, the extractor and the kind of back-end: change those "
+            "with `sre train DATA --from MODEL`"
+        )
+    source = read_data(data, allow_pipes=allow_pipes)
+    with computing(jobs, scheduler, chosen.cluster):
+        vectors = _vectors(system.parts, source)
+        labelled = has_repeated_speakers(vectors[0])
+        clusters = None if labelled else _clusters(system.parts[0], vectors[0])
+        log.info("adapting to %d cuts, %s", len(vectors[0]), _basis(vectors[0], labelled, clusters))
+        trainers: list[Trainer] = [
+            partial(_adapted, part, chosen.parts[part.name], clusters) for part in system.parts
+        ]
+        parts = [
+            replace(part, scorer=fit(own))
+            for part, fit, own in zip(system.parts, trainers, vectors, strict=True)
+        ]
+        old = system.calibrator if _scale(chosen) == _scale(system.settings) else None
+        if old is None:
+            calibrator = train_calibrator(chosen.calibration, vectors, trainers)
+        else:
+            speakers = vectors[0].label("speaker") if labelled else clusters
+            calibrator = (labelled and _refitted(old, chosen, vectors, trainers)) or _restrained(
+                old, parts, vectors, speakers
+            )
+    return System(parts, calibrator, replace(chosen, cluster=None))
+
+
+def _fixed(settings: SystemSettings) -> list[object]:
+    return [
+        (it.frontend, it.ubm, it.extractor_settings, it.backend.name, it.backend.gender_dependent)
+        for it in settings.parts.values()
+    ]
+
+
+def _scale(settings: SystemSettings) -> list[object]:
+    """What an old calibration holds for."""
+    return [settings.calibration, *(part.normalisation for part in settings.parts.values())]
+
+
+def _vectors(parts: Sequence[Part], source: Data) -> list[Vectors]:
+    if isinstance(source, Vectors):
+        return list(every_part(source, parts).values())
+    require_suitable(parts, source)
+    extracted = extract_vectors(parts, source)
+    settle(extracted.vectors[0], extracted.faults, "skip")
+    return extracted.vectors
+
+
+def _clusters(part: Part, vectors: Vectors) -> Array | None:
+    """Rough speakers, where there are clearly many. Centring hides what all the cuts share."""
+    assert part.scorer
+    if len(vectors) < FEWEST_CLUSTERS or len(set(vectors.label("speaker").tolist()) - {""}) == 1:
+        return None
+    rows = part.scorer.aligned(vectors, "adaptation").array
+    rows = (part.scorer.domain or Domain.of(rows)).whiten(rows)
+    threshold = min(LOOSE_CLUSTERS / np.sqrt(vectors.dimension), HIGHEST_DEFAULT)
+    found = find_speakers(vectors.with_array(rows - rows.mean(axis=0)), threshold).label("speaker")
+    return found if np.sum(Groups.of(found).sizes > 2) >= FEWEST_CLUSTERS else None
+
+
+def _basis(vectors: Vectors, labelled: bool, clusters: Array | None) -> str:
+    if labelled:
+        speakers = sorted(set(vectors.label("speaker").tolist()) - {""})
+        return f"of {len(speakers)} speakers ({examples(speakers)})"
+    if clusters is None:
+        return "which show few speakers, so little will change: add speakers, or label them"
+    return f"without speaker labels; they fall into {len(set(clusters.tolist()))} clusters"
+
+
+def _adapted(
+    part: Part, settings: PartSettings, clusters: Array | None, vectors: Vectors
+) -> Scorer:
+    """Clusters say how much the data is worth. They are too rough to learn covariances from."""
+    assert part.scorer
+    backend = settings.backend
+    if clusters is not None and backend.adaptation.method != "supervised":
+        vectors = with_fields(vectors, labels=vectors.labels | {"speaker": clusters})
+        if backend.name == "plda" and backend.adaptation.method == "auto":
+            unsupervised = replace(backend.adaptation, method="unsupervised")
+            backend = replace(backend, adaptation=unsupervised)
+    return adapt_scorer(part.scorer, backend, settings.normalisation, vectors)
+
+
+def _refitted(
+    old: Calibrator, settings: SystemSettings, vectors: list[Vectors], trainers: list[Trainer]
+) -> Calibrator | None:
+    """Two numbers only: a few speakers could not teach again what short or noisy cuts are worth."""
+    try:
+        held = score_held_out(vectors, trainers, folds=settings.calibration.folds)
+    except SreError as error:
+        log.info("%s", str(error).partition(":")[0])
+        return None
+    assert held.key.targets is not None
+    llrs = old.apply(held.part_scores, held.enroll, held.test, held.key)
+    line = fit_fusion(llrs[None], held.key.targets, prior=settings.calibration.prior)
+    scale = max(float(line.weights[0]), LEAST_SLOPE)
+    log.info("calibration: refitted on these speakers, scale %.2f, shift %+.2f", scale, line.offset)
+    return _followed_by(old, scale, line.offset)
+
+
+def _restrained(
+    old: Calibrator, parts: list[Part], vectors: list[Vectors], speakers: Array | None
+) -> Calibrator:
+    """A new domain makes all its speakers sound alike, which non-target pairs alone can show."""
+    if speakers is None or len(set(speakers.tolist()) - {""}) < FEWEST_IMPOSTORS:
+        log.warning("too few speakers to check the calibration here: it is kept, and may not hold")
+        return old
+    edge, median = np.quantile(_impostors(old, parts, vectors, speakers), [1 - MOST_ACCEPTED, 0.5])
+    remedy = "only ten or more labelled speakers can refit it"
+    if edge <= 0:
+        log.warning("the calibration is kept, as it rejects most non-targets here: %s", remedy)
+        return old
+    scale = float(WIDEST_TAIL / max(edge - median, WIDEST_TAIL))
+    log.warning(
+        "the calibration accepted too many non-targets here, and is roughly corrected (scale %.2f, "
+        "shift %+.2f): %s",
+        *(scale, -scale * edge, remedy),
+    )
+    return _followed_by(old, scale, float(-scale * edge))
+
+
+def _impostors(
+    calibrator: Calibrator, parts: list[Part], vectors: list[Vectors], speakers: Array
+) -> Array:
+    """The ratios of pairs of cuts from different speakers."""
+    known = np.random.default_rng(0).permutation(np.flatnonzero(speakers != ""))
+    rows = known[:IMPOSTOR_CUTS]
+    names = np.arange(len(rows)).astype(str)
+    cuts = [
+        with_fields(some, ids=names.tolist(), labels=some.labels | {"speaker": names})
+        for some in (own.take(rows) for own in vectors)
+    ]
+    llrs = Sides(parts, calibrator, cuts, cuts, []).scores(Trials(cuts[0].ids, cuts[0].ids))
+    return llrs[(speakers[rows, None] != speakers[rows]).ravel()]
+
+
+def _followed_by(calibrator: Calibrator, scale: float, shift: float) -> Calibrator:
+    fusion = calibrator.fusion
+    return replace(calibrator, fusion=Fusion(scale * fusion.weights, scale * fusion.offset + shift))

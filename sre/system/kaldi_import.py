@@ -1,0 +1,179 @@
+"""A trained Kaldi i-vector system as an ordinary `System`."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+
+from sre.backends.cosine import Cosine
+from sre.backends.plda import Plda
+from sre.backends.settings import BackendSettings
+from sre.backends.transforms import Chain, LengthNorm, PldaLengthNorm, Step, affine
+from sre.core.errors import SreError
+from sre.embedders.total_variability import TotalVariability, Whitening
+from sre.embedders.total_variability_training import IvectorSettings
+from sre.frontend.kaldi import kaldi_settings
+from sre.frontend.segments import build_frontend
+from sre.gmm.full import FullUbm
+from sre.gmm.mixture import Gmm
+from sre.gmm.training import UbmSettings
+from sre.io.kaldi import model as kaldi_model
+from sre.io.model_file import digest
+from sre.scoring.scorer import Scorer
+from sre.system.part import Part
+from sre.system.settings import ONLY_PART, PartSettings, SystemSettings
+from sre.system.system import System
+
+log = logging.getLogger(__name__)
+
+File = str | Path
+
+LEAST_AGREEMENT = 0.25  # between a UBM and its own extractor it is near 1; by chance, near 0
+
+
+def import_kaldi(
+    ubm: File,
+    extractor: File,
+    *,
+    mfcc_config: File,
+    vad_config: File,
+    mean: File | None = None,
+    lda: File | None = None,
+    plda: File | None = None,
+    normalise_first: bool = True,
+    delta_window: int = 3,
+    delta_order: int = 2,
+    cmn_window: int = 300,
+    norm_vars: bool = False,
+    num_gselect: int = 20,
+    min_post: float = 0.025,
+    posterior_scale: float = 1.0,
+) -> System:
+    """The options have Kaldi's names, and the defaults of its `sre10/v1` recipe.
+
+    `normalise_first` says that i-vectors were length-normalised before `mean` and `lda` were
+    applied, as in `sre10/v1` but not `voxceleb/v1`. With no `plda`, scores are cosines.
+    """
+    if not (num_gselect >= 1 and 0 <= min_post < 1 and 0 < posterior_scale <= 1000):
+        raise SreError(
+            "give a num-gselect of 1 or more, a min-post from 0 to below 1, and a posterior-scale "
+            "above 0 and up to 1000"
+        )
+    mfcc, vad = kaldi_model.read_options(mfcc_config), kaldi_model.read_options(vad_config)
+    try:
+        settings = kaldi_settings(
+            mfcc,
+            vad,
+            delta_window=delta_window,
+            delta_order=delta_order,
+            cmn_window=cmn_window,
+            norm_vars=norm_vars,
+        )
+    except SreError as error:
+        raise SreError(f"{mfcc_config}, {vad_config}: {error}") from error
+
+    mixture = kaldi_model.read_ubm(ubm)
+    components, features = mixture.means.shape
+    if features != settings.dimension:
+        raise SreError(
+            f"{ubm} takes {features} features, but {mfcc_config} with delta order {delta_order} "
+            f"gives {settings.dimension}: give the settings that it was trained with"
+        )
+    gmm = Gmm(mixture.weights.astype(float), mixture.means, mixture.variances)
+    whiteners = None if mixture.whiteners is None else mixture.whiteners.astype(np.float32)
+    aligner = FullUbm(gmm, whiteners, num_gselect, min_post, posterior_scale)
+
+    model = _total_variability(kaldi_model.read_extractor(extractor))
+    _require_same_training(gmm, model, ubm, extractor)
+    backend = _backend(model.dimension, extractor, mean, lda, plda, normalise_first)
+    covariances = "diagonal" if whiteners is None else "full"
+    log.info(
+        "%d components with %s covariances, %d features at %d Hz, rank %d",
+        *(components, covariances, features, settings.rate, model.dimension),
+    )
+    frontend, scorer = build_frontend(settings), Scorer.of(backend, model.dimension)
+    part = Part(ONLY_PART, frontend, aligner, model, scorer, digest(frontend, aligner, model))
+    described = PartSettings(
+        frontend=settings,
+        ubm=UbmSettings(components=components),
+        ivector=IvectorSettings(rank=model.dimension),
+        backend=BackendSettings(name="cosine" if plda is None else "plda"),
+    )
+    return System([part], None, SystemSettings(parts={ONLY_PART: described}))
+
+
+def _total_variability(extractor: kaldi_model.KaldiExtractor) -> TotalVariability:
+    loadings = np.empty((len(extractor.loadings), *extractor.loadings[0].shape), np.float32)
+    for whitened, whitener, plain in zip(
+        loadings, extractor.whiteners, extractor.loadings, strict=True
+    ):
+        whitened[:] = whitener @ plain
+    whitening = Whitening(extractor.means.astype("f4"), extractor.whiteners.astype("f4"))
+    return TotalVariability(whitening, loadings)
+
+
+def _require_same_training(gmm: Gmm, model: TotalVariability, ubm: File, extractor: File) -> None:
+    """An extractor's means stay close to those of the UBM that it started from."""
+    means, remedy = model.whitening.means, "give the UBM that the extractor was trained with"
+    if means.shape != gmm.means.shape:
+        raise SreError(
+            f"{extractor} has {len(means)} components of {means.shape[1]} features, but {ubm} has "
+            f"{len(gmm)} of {gmm.means.shape[1]}: {remedy}"
+        )
+    scale = np.sqrt(gmm.variances.mean(axis=0))
+    own, others = means / scale, gmm.means / scale
+    nearest = (own @ others.T - np.sum(others**2, axis=1) / 2).argmax(axis=1)
+    if np.mean(nearest == np.arange(len(gmm))) < LEAST_AGREEMENT:
+        raise SreError(f"the components of {extractor} are not those of {ubm}: {remedy}")
+
+
+def _backend(
+    rank: int,
+    extractor: File,
+    mean: File | None,
+    lda: File | None,
+    plda: File | None,
+    normalise_first: bool,
+) -> Cosine | Plda:
+    dimension, source = rank, extractor
+
+    def require(path: File, width: int, *, offset: bool = False) -> None:
+        if width not in (dimension, dimension + offset):
+            raise SreError(
+                f"{path} takes vectors of dimension {width}, but {source} gives {dimension}: "
+                "give the files of one system, with its LDA if it has one"
+            )
+
+    # Kaldi normalises to a length of sqrt(dimension).
+    first = (LengthNorm(math.sqrt(rank)),) if normalise_first else ()
+    steps: list[Step] = [*first]
+    if mean is not None:
+        centre = kaldi_model.read_vector(mean)
+        require(mean, len(centre))
+        steps.append(affine(centre))
+    if lda is not None:
+        matrix = kaldi_model.read_matrix(lda)
+        require(lda, matrix.shape[1], offset=True)
+        steps.append(affine(np.zeros(rank), matrix[:, :rank].T))
+        if matrix.shape[1] > rank:
+            steps.append(affine(-matrix[:, rank]))
+        dimension, source = len(matrix), lda
+
+    backend: Cosine | Plda
+    if plda is None:
+        backend = Cosine(Chain(first, (*steps, LengthNorm())))
+    else:
+        model = kaldi_model.read_plda(plda)
+        require(plda, len(model.mean))
+        between = model.between.astype(np.float32)
+        steps += LengthNorm(math.sqrt(dimension)), affine(model.mean, model.transform.T)
+        backend = Plda(Chain(first, (*steps, PldaLengthNorm(between))), between, redundancy=0.0)
+    names = {
+        "length normalisation (as in sre10; voxceleb and sre16 need --no-normalise-first)": first,
+        "mean": mean,
+        "LDA": lda,
+        "length normalisation, PLDA" if plda else "cosine": True,
+    }
+    log.info("Scoring: %s", ", ".join(name for name, used in names.items() if used))
+    return backend

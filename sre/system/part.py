@@ -1,0 +1,104 @@
+"""One part of a system, and how the vectors of several parts travel as one array."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.model import Model
+from sre.core.segment import Segment, StoredFeatures
+from sre.core.vectors import Vectors
+from sre.embedders.ipdf import Ipdf
+from sre.embedders.residual import Residual
+from sre.embedders.total_variability import TotalVariability
+from sre.frontend.frontend import Frontend
+from sre.gmm.full import FullUbm
+from sre.gmm.ubm import Ubm
+from sre.scoring.scorer import Scorer
+
+AnyUbm = Ubm | FullUbm
+Extractor = TotalVariability | Ipdf | Residual
+
+
+class Part(Model, frozen=True):
+    """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
+
+    name: str
+    frontend: Frontend | None = None
+    ubm: AnyUbm | None = None
+    extractor: Extractor | None = None
+    scorer: Scorer | None = None
+    fingerprint: str | None = None  # of the first three: vectors with another one are refused
+    stored_features: bool = False  # it was trained on them, so its front end is not theirs
+
+    @property
+    def dimension(self) -> int:
+        source = self.extractor or self.scorer
+        if source is None:
+            raise untrained("extractor")
+        return source.dimension
+
+
+def untrained(stage: str) -> SreError:
+    return SreError(f"this model has no {stage} yet: finish it with `sre train DATA --from MODEL`")
+
+
+def require_suitable(parts: Sequence[Part], segments: Sequence[Segment]) -> None:
+    """Features of the right dimension from the wrong front end would give plausible nonsense."""
+    kinds = {isinstance(segment.audio, StoredFeatures) for segment in segments}
+    fronts = [it.frontend.settings for it in parts if it.frontend and not it.stored_features]
+    if False in kinds and any(part.stored_features for part in parts):
+        raise SreError(
+            "this model was trained on stored features, and cannot make them from audio: give it "
+            "features made in the same way, or train on audio"
+        )
+    if True in kinds and any(settings != fronts[0] for settings in fronts):
+        raise SreError(
+            "stored features suit one front end, and this model has several: give it audio, or "
+            "extract with --part NAME"
+        )
+
+
+def join_parts(pieces: Sequence[Vectors]) -> Vectors:
+    """Side by side, and only once where parts share an extractor."""
+    distinct = {piece.fingerprint: piece.array for piece in pieces}
+    if len(distinct) == 1:
+        return pieces[0]
+    fingerprint = "+".join(map(str, distinct))
+    return replace(pieces[0], array=np.hstack(list(distinct.values())), fingerprint=fingerprint)
+
+
+def every_part(vectors: Vectors, parts: Sequence[Part]) -> dict[str, Vectors]:
+    """`split_parts`, where none may be missing."""
+    found = split_parts(vectors, parts)
+    if missing := [part.name for part in parts if part.name not in found]:
+        raise SreError(f"these vectors lack the part {missing[0]}: extract with --part all")
+    return found
+
+
+def split_parts(vectors: Vectors, parts: Sequence[Part]) -> dict[str, Vectors]:
+    """The vectors of each part that has any in the array, by the part's name."""
+    widths = {part.fingerprint: part.dimension for part in parts}
+    held: list[str | None] = [*(vectors.fingerprint or "").split("+")]
+    if vectors.fingerprint and vectors.fingerprint in widths:
+        held = [vectors.fingerprint]  # a back-end may have been trained on joined vectors
+    elif vectors.fingerprint is None or None in widths:  # another toolkit's: go by the dimension
+        held = list(widths) if vectors.dimension == sum(widths.values()) else list(widths)[:1]
+    elif not widths.keys() >= set(held):
+        raise SreError(
+            f"these vectors come from another extractor ({vectors.fingerprint}) than this model's "
+            f"({'+'.join(map(str, widths))}): extract them again with this model"
+        )
+    edges = np.cumsum([0, *(widths[fingerprint] for fingerprint in held)])
+    if edges[-1] != vectors.dimension:
+        raise SreError(
+            f"these vectors have dimension {vectors.dimension}, and the model takes {edges[-1]}: "
+            "use vectors from the extractor that it was trained on"
+        )
+    arrays = dict(zip(held, np.hsplit(vectors.array, edges[1:-1]), strict=True))
+    return {
+        part.name: replace(vectors, array=arrays[part.fingerprint], fingerprint=part.fingerprint)
+        for part in parts
+        if part.fingerprint in arrays
+    }

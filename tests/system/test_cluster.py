@@ -1,0 +1,167 @@
+"""A real scheduler and real worker processes, all on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sre
+from sre import SreError
+from sre.core.parallel import cluster_map
+from sre.core.progress import reporter
+from sre.io.model_file import digest
+from sre.system import cluster
+from sre.system.cluster import QUEUES, ClusterSettings, computing, job_options
+
+distributed = pytest.importorskip("distributed")
+on_interrupt = signal.getsignal(signal.SIGINT)
+dask_jobqueue = pytest.importorskip("dask_jobqueue")
+signal.signal(signal.SIGINT, on_interrupt)  # which that import replaces
+
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+SBATCH = """#!/bin/sh
+sed '/dask_worker/s/^/exec /' "$1" >"$0.job$$"
+sh "$0.job$$" >"$0.log$$" 2>&1 &
+echo "Submitted batch job $!"
+"""
+SCANCEL = """#!/bin/sh
+echo "$1" >>"$0.log"
+kill "$1"
+"""
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Its workers stand in another folder than the tests."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch):
+    """Stand-ins for Slurm's commands, which run each job's script on this machine."""
+    (folder := tmp_path / "bin").mkdir()
+    for name, script in ("sbatch", SBATCH), ("scancel", SCANCEL):
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+def settings(**more):
+    table = {"kind": "slurm", "machines": 2, "cores": 1, "memory": "2GB", "interface": LOOPBACK}
+    return {"cluster": table | more}
+
+
+def test_a_cluster_gives_the_local_model_and_scores(
+    client, cli, tiny, fused_model, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    train, enroll, test = (os.path.relpath(it) for it in (tiny.train, tiny.enroll, tiny.test))
+    remote = "--scheduler", client.scheduler.address
+    with distributed.get_task_stream(client) as stream:
+        cli("train", train, "--config", tiny.fused, "--out", "m.sre", *remote)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert os.listdir() == ["m.sre"] and Path("m.sre").read_bytes() == fused_model.read_bytes()
+
+    Path("bad.wav").write_bytes(b"RIFF")
+    system = sre.load("m.sre")
+    with pytest.raises(sre.BadCuts, match=r"bad\.wav") as caught:
+        system.score(enroll, [test, "bad.wav"], scheduler=remote[1])
+    local = system.score(enroll, [test, "bad.wav"], on_bad="skip")
+    np.testing.assert_array_equal(caught.value.result.values, local.values)
+
+
+def test_a_workers_error_arrives_as_itself(client):
+    with pytest.raises(SreError, match="no such model"), computing(1, client.scheduler.address):
+        list(cluster_map(sre.load, ["nowhere"] * 2))
+
+
+def test_a_worker_killed_half_way_changes_nothing(client, tiny, plain_model, tmp_path):
+    victims = [min(client.run(os.getpid).values())]
+
+    def kill_during_statistics(items, title, _):
+        for item in items:
+            if title == "Statistics" and victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+            yield item
+
+    token = reporter.set(kill_during_statistics)
+    try:
+        options = {"work": tmp_path, "scheduler": client.scheduler.address}
+        system = sre.train(tiny.train, config=tiny.plain, **options)
+    finally:
+        reporter.reset(token)
+    assert not victims and digest(system) == digest(sre.load(plain_model))
+
+
+def test_a_wrong_address_is_one_line(cli, tiny, plain_model, tmp_path):
+    arguments = "extract", tiny.test, "--model", plain_model, "--out", tmp_path / "v.npz"
+    assert "cannot use the cluster" in cli(*arguments, "--scheduler", "x://y", status=2).err
+
+
+def test_workers_with_another_version_are_refused(client, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "0.0")
+    with pytest.raises(SreError, match="for the workers"), computing(1, client.scheduler.address):
+        pass
+
+
+def test_a_queue_starts_workers_and_cancels_them(queue, tiny, plain_model):
+    system = sre.train(tiny.train, config=tiny.plain, settings=settings())
+    assert digest(system) == digest(sre.load(plain_model))
+    jobs = [path.read_text() for path in queue.glob("sbatch.job*")]
+    assert len(jobs) == 2 and all("tls://127.0.0.1" in job for job in jobs)
+    assert len((queue / "scancel.log").read_text().split()) == 2
+    assert os.listdir() == ["bin"]
+
+
+def test_ctrl_c_cancels_the_jobs_that_wait(queue, tiny):
+    (queue / "sbatch").write_text("#!/bin/sh\necho Submitted batch job 7\n")
+    (queue / "scancel").write_text('#!/bin/sh\necho "$1" >>"$0.log"\n')
+    table = [f"--set=cluster.{key}={value}" for key, value in settings()["cluster"].items()]
+    run = subprocess.Popen(
+        [sys.executable, "-m", "sre", "train", tiny.train, "--out", "m.sre", *table],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert any("waiting for" in line for line in run.stderr)
+    run.send_signal(signal.SIGINT)
+    run.communicate(timeout=120)
+    assert run.returncode == 130 and os.listdir() == ["bin"]
+    assert (queue / "scancel.log").read_text().split() == ["7", "7"]
+
+
+def test_a_refused_job_and_a_missing_queue_are_reported(queue, tiny):
+    (queue / "sbatch").write_text("#!/bin/sh\necho no such partition >&2\nexit 1\n")
+    with pytest.raises(SreError, match="no such partition"):
+        sre.train(tiny.train, settings=settings())
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SreError, match="needs qsub"):
+        patch.setenv("PATH", str(queue))
+        sre.train(tiny.train, settings=settings(kind="pbs"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [
+        ("slurm", ["#SBATCH -p long", "#SBATCH -A lab", "--cpus-per-task=4", "-t 04:00:00"]),
+        ("sge", ["#$ -q long", "#$ -P lab", "#$ -l h_rt=04:00:00"]),
+        ("pbs", ["#PBS -q long", "#PBS -A lab", "ncpus=4", "walltime=04:00:00"]),
+    ],
+)
+def test_job_scripts(kind, lines):
+    asked = ClusterSettings(
+        kind, cores=4, queue="long", account="lab", directives=("-X y",), prologue=("module add z",)
+    )
+    job = getattr(dask_jobqueue, QUEUES[kind]).job_cls("tls://head:1", "w", **job_options(asked))
+    for line in *lines, " -X y\n", "\nmodule add z\n", "--nthreads 4":
+        assert line in job.job_script()
