@@ -33,7 +33,8 @@ def test_from_csv_files_to_the_submission_and_the_table(tmp_path, cli):
         sre.write_vectors(tmp_path / f"{name}.npz", Vectors(ids, array, labels))
     data, out, key = tmp_path / "the data", tmp_path / "out", tmp_path / "key"
     vectors = [tmp_path / f"{name}.npz" for name in sets]
-    subprocess.check_call([sys.executable, ROOT / "tools" / "challenge_csv.py", *vectors, data])
+    tool = ROOT / "tools" / "accuracy" / "recipe_data.py"
+    subprocess.check_call([sys.executable, tool, "challenge", *vectors, data])
     assert "train" not in (data / "dev_ivectors.csv").read_text()
     kinds = ["target", "nontarget", "nontarget", "nontarget"]
     key.write_text(

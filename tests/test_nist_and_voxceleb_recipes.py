@@ -1,4 +1,4 @@
-"""The recipes' settings. Their scripts need a corpus, which tools/recipe_corpus.py makes."""
+"""The recipes' settings. Their scripts need a corpus, which tools/accuracy/recipe_data.py makes."""
 
 import os
 import subprocess

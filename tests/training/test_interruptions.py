@@ -1,4 +1,4 @@
-"""Real processes, stopped at chosen steps. `tools/interruptions.py` stops them at random times."""
+"""Real processes, stopped at chosen steps. A tool of the same name stops them at random times."""
 
 import os
 import signal

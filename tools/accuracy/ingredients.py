@@ -7,7 +7,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from accuracy import error_cells, folder_scores, print_head, print_row, weightings
+from model import error_cells, folder_scores, weightings
+from table import print_head, print_row
 
 import sre
 from sre.core.parallel import workers

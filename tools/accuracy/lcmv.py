@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from table import print_head, print_row
 
 import sre
 from sre.core.groups import Groups
@@ -69,7 +70,7 @@ def main():
         for name in ("train", "enroll", "test-clean", "test-short")
     )
     tasks = [(train, [(enroll, test, arguments.key) for test in tests]), *held_out_tasks(train)]
-    print("| System | clean | short | held out A | held out B |\n|---|---|---|---|---|")
+    print_head("System", "clean", "short", "held out A", "held out B")
     for name, (settings, share) in ROWS.items():
         part = read_settings(None, {"backend": {"name": "lcmv", "lcmv": settings}}).first_part
         costs = []
@@ -79,7 +80,7 @@ def main():
             for models, test, key in trials:
                 scores = Scores(key, scorer.score(models, test, key))
                 costs.append(sre.evaluate(scores, key, cost="ivector-challenge").min_dcf)
-        print("|", " | ".join([name, *(f"{cost:.3f}" for cost in costs)]), "|", flush=True)
+        print_row(name, *(f"{cost:.3f}" for cost in costs))
 
 
 if __name__ == "__main__":

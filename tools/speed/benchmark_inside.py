@@ -1,6 +1,6 @@
 """The measurements of `benchmark.py` that go through Python. Each writes `figures.json`.
 
-python tools/benchmark_inside.py FUNCTION ARGUMENT...
+python tools/speed/benchmark_inside.py FUNCTION ARGUMENT...
 """
 
 import json

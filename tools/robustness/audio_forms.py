@@ -1,6 +1,6 @@
 """How much an i-vector changes when its audio is saved in another form.
 
-python tools/audio_forms.py DATA [--model M] [--cuts 20]
+python tools/robustness/audio_forms.py DATA [--model M] [--cuts 20]
 """
 
 import argparse

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_head, print_row
-from sad_accuracy import RATE, load, other_sounds
+from sad import RATE, load, other_sounds
+from table import print_head, print_row
 
 import sre
 

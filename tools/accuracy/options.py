@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from accuracy import conditions, error_cells, print_head, print_row, scores_of
+from model import conditions, error_cells, scores_of
+from table import print_head, print_row
 
 import sre
 from sre.augment.copies import build_augmenter, plan_copies
@@ -90,7 +91,7 @@ def main():
     for cut in np.random.default_rng(0).permutation(sre.read_data(args.benchmark / "train")):
         by_speaker.setdefault(cut.labels["speaker"], []).append(cut)
     training = [cut for own in by_speaker.values() for cut in own[:CUTS_OF_A_SPEAKER]]
-    config = Path(__file__).parents[1] / "recipes" / "kaldi-shape.toml"
+    config = Path(__file__).parents[2] / "recipes" / "kaldi-shape.toml"
 
     print_head("Option", *names, "Mean", "minDCF", "Times real time")
     for title, settings in options():

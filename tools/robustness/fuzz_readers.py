@@ -1,7 +1,7 @@
 """Fuzz every file reader with atheris: each must give a result or an SreError.
 
     pip install atheris
-    python tools/fuzz_readers.py WORK [--seconds 10] [READER ...]
+    python tools/robustness/fuzz_readers.py WORK [--seconds 10] [READER ...]
 
 Each reader runs in a process of its own, under caps on time and memory, from valid files as seeds.
 An input that fails is kept in WORK/READER, with the log. Coverage guides the Python code only.
@@ -16,7 +16,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SECONDS_AN_INPUT = 10
 MEGABYTES = 3000
 

@@ -1,9 +1,10 @@
-"""Rewrite the benchmark corpus as SRE12's SPHERE files and lists, or in VoxCeleb's layout.
+"""Rewrites the benchmark corpus in the layout of SRE12, VoxCeleb or the i-vector challenge.
 
-The recipes can then be run end to end without NIST's audio or VoxCeleb's.
+The recipes can then be run end to end without NIST's data or VoxCeleb's.
 """
 
 import argparse
+import csv
 import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -11,9 +12,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from sre.core.groups import Groups
 from sre.core.segment import Segment
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
+from sre.io.vectors import read_vectors
 
 RATE = 8000
 CROSSTALK = {"tel": 0.003, "mic": 0.03, "int": 0.2}  # of the other talker, in the speaker's side
@@ -127,12 +130,59 @@ def voxceleb(benchmark: Path, out: Path, most: int | None) -> None:
     write_lines(out / "veri_test2.txt", lines)
 
 
-if __name__ == "__main__":
+def write_csv(path, header, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows([header, *rows])
+
+
+def write_ivectors(path, vectors):
+    durations = vectors.quality.get("duration", np.zeros(len(vectors)))
+    write_csv(
+        path,
+        ["ivectorid", "duration_secs", f"ivector[{vectors.dimension}]"],
+        [
+            [name, f"{duration:.2f}", " ".join(f"{value:.7g}" for value in row)]
+            for name, duration, row in zip(vectors.ids, durations, vectors.array, strict=True)
+        ],
+    )
+
+
+def challenge(train, enroll, test, out):
+    """Vectors as the challenge's csv files, with the development set's speakers hidden."""
+    # Ids and order would both give the speakers away.
+    shuffled = train.take(np.random.default_rng(0).permutation(len(train)))
+    shuffled.ids[:] = [f"dev{row:06}" for row in range(len(train))]
+    write_ivectors(out / "dev_ivectors.csv", shuffled)
+    write_ivectors(out / "model_ivectors.csv", enroll)
+    write_ivectors(out / "test_ivectors.csv", test)
+    models = Groups.of(enroll.label("speaker"))
+    write_csv(
+        out / "target_speaker_models.csv",
+        ["target_speaker_modelid", "model_ivectorids[5]"],
+        [
+            [name, " ".join(enroll.ids[row] for row in rows)]
+            for name, rows in zip(models.names, models.members, strict=True)
+        ],
+    )
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("layout", choices=["sre12", "voxceleb"])
-    parser.add_argument("benchmark", type=Path)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--cuts", type=int, help="the most training cuts of a session")
-    arguments = parser.parse_args()
-    rewrite = sre12 if arguments.layout == "sre12" else voxceleb
-    rewrite(arguments.benchmark, arguments.out, arguments.cuts)
+    layouts = parser.add_subparsers(required=True)
+    for rewrite in sre12, voxceleb, challenge:
+        layout = layouts.add_parser(rewrite.__name__, help=rewrite.__doc__)
+        layout.set_defaults(rewrite=rewrite)
+        if rewrite is challenge:
+            for name in "train", "enroll", "test":
+                layout.add_argument(name, type=read_vectors, help="as `sre extract` writes them")
+        else:
+            layout.add_argument("benchmark", type=Path)
+            layout.add_argument("--cuts", dest="most", type=int, help="training cuts of a session")
+        layout.add_argument("out", type=Path)
+    arguments = vars(parser.parse_args())
+    arguments.pop("rewrite")(**arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 """Times `sre eval`, and the reading and writing around `sre score`, beside Kaldi's compute-eer.
 
-    python tools/evaluation_speed.py SCRATCH --compute-eer KALDI/bin/compute-eer
-    python tools/evaluation_speed.py SCRATCH --models 6228      # 60 million trials
+    python tools/speed/evaluation.py SCRATCH --compute-eer KALDI/bin/compute-eer
+    python tools/speed/evaluation.py SCRATCH --models 6228      # 60 million trials
 
 The trials are synthetic: every model against every test, with one target for each test. Each
 command runs in a process of its own, start-up included, and the quickest run counts.

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from table import print_head, print_row
 
 import sre
 from sre.core.trials import Scores
 from sre.scoring.scorer import train_scorer
 from sre.system.settings import read_settings
 
-CONFIG = Path(__file__).parents[1] / "recipes" / "kaldi-shape.toml"
+CONFIG = Path(__file__).parents[2] / "recipes" / "kaldi-shape.toml"
 TESTS = ["test-clean", "test-short", "test-noisy", "test-phone"]
 COLUMNS = {test[5:]: ("enroll", test, "trials") for test in TESTS}
 COLUMNS["known"] = ("enroll-known", "test-clean", "trials-known")
@@ -37,12 +38,12 @@ def supervectors(corpus, work, features):
     return {name: sre.read_vectors(path) for name, path in paths.items()}
 
 
-def print_row(name, values, keys):
+def print_errors(name, values, keys):
     cells = []
     for column, key in keys.items():
         found = sre.evaluate(Scores(key, values[column]), key) if column in values else None
         cells.append(f"{100 * found.eer:.2f} / {found.min_dcf:.3f}" if found else "")
-    print("|", " | ".join([name, *cells]), "|", flush=True)
+    print_row(name, *cells)
 
 
 def main():
@@ -51,7 +52,7 @@ def main():
     parser.add_argument("work", type=Path, help="takes 1.3 GB for each kind of feature")
     arguments = parser.parse_args()
     keys = {name: sre.read_trials(arguments.corpus / it[2]) for name, it in COLUMNS.items()}
-    print("| System |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
+    print_head("System", *COLUMNS)
     scores = {name: [] for name in SYSTEMS}
     for features in ("mfcc", "lpcc"):
         sets = supervectors(arguments.corpus, arguments.work, features)
@@ -63,10 +64,10 @@ def main():
                 for it in columns
             }
             scores[name].append(values)
-            print_row(f"{name}, {features.upper()}", values, keys)
+            print_errors(f"{name}, {features.upper()}", values, keys)
     for name, both in scores.items():
         average = {it: np.mean([values[it] for values in both], axis=0) for it in both[0]}
-        print_row(f"{name}, average", average, keys)
+        print_errors(f"{name}, average", average, keys)
 
 
 if __name__ == "__main__":

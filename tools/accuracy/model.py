@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import structs
+from table import print_head, print_row
 
 import sre
 from sre.core.parallel import workers
@@ -19,15 +20,6 @@ USUAL_ORDER = ["clean", "short", "noisy", "phone"]
 def conditions(folder):
     names = [path.name.removeprefix("test-") for path in sorted(folder.glob("test-*"))]
     return sorted(names, key=lambda name: [*USUAL_ORDER, name].index(name))
-
-
-def print_row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_head(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def error_cells(scores, key):

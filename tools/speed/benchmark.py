@@ -1,8 +1,8 @@
 """Times Kaldi and sre side by side on the same cores, and prints a row as each finishes.
 
-    python tools/benchmark.py KALDI CORPUS kaldi_ivector.sh SCRATCH
-    python tools/benchmark.py ... --rows small ubm-small default
-    python tools/benchmark.py ... --rows trials --again 'sre/plda*'
+    python tools/speed/benchmark.py KALDI CORPUS kaldi_ivector.sh SCRATCH
+    python tools/speed/benchmark.py ... --rows small ubm-small default
+    python tools/speed/benchmark.py ... --rows trials --again 'sre/plda*'
 
 Finished measurements are kept in SCRATCH and shared between rows. `tools/README.md` says how each
 row is measured.

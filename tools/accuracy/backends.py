@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from table import print_head, print_row
 
 from sre.backends.adaptation import AdaptationSettings
 from sre.backends.settings import BackendSettings
@@ -118,7 +119,8 @@ def adapted(training):
 def print_table(title, scorers, enroll, tests, trials, *, against_first=False):
     heads = [title, *map(str.title, CONDITIONS), "Mean"]
     heads += ["minDCF change, clean and short"] * against_first
-    print("\n| " + " | ".join(heads) + " |\n" + "|---" * len(heads) + "|")
+    print()
+    print_head(*heads)
     first = None
     for name, score in scorers.items():
         results = [measure(score(enroll, test, trials), trials.targets) for test in tests]
@@ -127,7 +129,7 @@ def print_table(title, scorers, enroll, tests, trials, *, against_first=False):
         cells = [f"{eer:.2f} / {dcf:.3f}" for eer, dcf in [*figures, figures.mean(axis=0)]]
         if against_first:
             cells.append(", ".join(f"{it:+.0%}" for it in figures[:2, 1] / first[:2, 1] - 1))
-        print("| " + " | ".join([name, *cells]) + " |", flush=True)
+        print_row(name, *cells)
 
 
 def main():

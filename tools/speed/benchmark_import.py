@@ -1,6 +1,6 @@
 """Holds an imported Kaldi system against Kaldi's own programs.
 
-    python tools/benchmark_import.py KALDI CORPUS EXP SCRATCH
+    python tools/speed/benchmark_import.py KALDI CORPUS EXP SCRATCH
 
 EXP is the output of `kaldi_ivector.sh` on the benchmark corpus, with LDA_DIM set.
 """

@@ -1,4 +1,4 @@
-"""Time and peak memory of LCMV, the SVM and the graph on synthetic data of a large task's size.
+"""Time and peak memory of the back-ends on synthetic data of a large task's size.
 
 One check a process, since the peak memory is the whole process's, its data included.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from sre.backends.plda import PldaSettings
 from sre.backends.settings import BackendSettings
 from sre.core.linalg import product
 from sre.core.parallel import blocks, parallel_each, workers
@@ -27,6 +28,7 @@ from sre.scoring.normalisation import NormalisationSettings
 from sre.scoring.scorer import train_scorer
 
 MIXTURES, FEATURES = 512, 60
+RANDOM = np.random.default_rng(0)
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def step(name, times=1):
     yield
     wall, cpu = (time.perf_counter() - wall) * times, (time.process_time() - cpu) * times
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(f"| {name} | {wall:.1f} | {cpu:.1f} | {peak:.2f} |", flush=True)
+    print(f"| {name} | {wall:.4f} | {cpu:.4f} | {peak:.2f} |", flush=True)
 
 
 def noise(seed, shape):
@@ -65,6 +67,40 @@ def train_and_score(backend, training, enroll, test):
         save_model(Path(folder, "model"), scorer)
         size = Path(folder, "model").stat().st_size / 1e6
     print(f"| model file {size:.0f} MB; {found:.0%} of tests identified | | | |")
+
+
+def population(cuts, cuts_each, dimension=200):
+    speakers = np.arange(cuts) // cuts_each
+    rows = RANDOM.standard_normal((speakers[-1] + 1, dimension), np.float32)[speakers]
+    rows += 1.3 * RANDOM.standard_normal(rows.shape, np.float32)
+    return named(rows, speakers)
+
+
+def score_list(title, scorer, models, cuts_each, tests, listed=None):
+    enroll, test = population(models * cuts_each, cuts_each), population(tests, 1)
+    pairs = listed and tuple(RANDOM.integers(n, size=listed, dtype="i4") for n in (models, tests))
+    trials = Trials([str(model) for model in range(models)], test.ids, pairs)
+    with step(f"{title}: {len(trials):,} of {models:,} x {tests:,}"):
+        scorer.score(enroll, test, trials)
+
+
+def plda():
+    training = population(30_000, 30)
+    with step("Train PLDA, 30,000 x 200"):
+        scorer = train_scorer(BackendSettings(), NormalisationSettings(), training)
+    score_list("One trial", scorer, 1, 1, 1)
+    score_list("All pairs", scorer, 1306, 5, 9634)
+    score_list("A list", scorer, 1306, 5, 9634, 1306 * 9634)
+    score_list("A scattered list", scorer, 145_000, 1, 145_000, 580_000)
+    score_list("A list", scorer, 6000, 3, 20_000, 60_000_000)
+    score_list("A scattered list", scorer, 20_000, 1, 20_000, 60_000_000)
+
+
+def plda_on_clusters(cuts):
+    training = population(cuts, 7, 600)
+    settings = BackendSettings(plda=PldaSettings(speakers="clusters"))
+    with step(f"PLDA on clusters, {cuts:,} x 600"):
+        train_scorer(settings, NormalisationSettings(), training)
 
 
 def challenge(products):
@@ -109,17 +145,21 @@ def supervectors(name, cuts, background):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["lcmv", "svm", "graph"])
+    parser.add_argument("check", choices=["plda", "clusters", "lcmv", "svm", "graph"])
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--products", type=int, default=80, help="how many to time, for lcmv")
-    parser.add_argument("--cuts", type=int, default=20_000, help="for svm and graph")
+    parser.add_argument("--cuts", type=int, default=20_000, help="for clusters, svm and graph")
     parser.add_argument(
         "--background", type=int, nargs="*", default=[20_000], help="sizes besides the default"
     )
     arguments = parser.parse_args()
     print("| Step | Wall (s) | CPU (s) | Peak so far (GB) |\n|---|---|---|---|")
     with workers(arguments.jobs):
-        if arguments.check == "lcmv":
+        if arguments.check == "plda":
+            plda()
+        elif arguments.check == "clusters":
+            plda_on_clusters(arguments.cuts)
+        elif arguments.check == "lcmv":
             challenge(arguments.products)
         else:
             supervectors(arguments.check, arguments.cuts, arguments.background)

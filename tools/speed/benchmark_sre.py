@@ -23,7 +23,7 @@ from benchmark_runs import (
     warm_page_cache,
 )
 
-KALDI_SHAPE = "--config", Path(__file__).resolve().parents[1] / "recipes/kaldi-shape.toml"
+KALDI_SHAPE = "--config", Path(__file__).resolve().parents[2] / "recipes/kaldi-shape.toml"
 VARIANTS = {
     "pca": ("ivector.iterations=0",),
     "em1": ("ivector.iterations=1",),
