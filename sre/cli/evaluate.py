@@ -62,8 +62,8 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Error rates and costs of scores, joined to a key by id."""
+    from sre.evaluation.comparison import join_to_key
     from sre.evaluation.costs import find_cost
-    from sre.evaluation.study import join_study
 
     changes: dict[str, Any] = {"miss": c_miss, "false_alarm": c_fa, "known": p_known}
     changes["priors"] = tuple(prior) if prior else None
@@ -74,9 +74,9 @@ def evaluate(
     if report and report.suffix.lower() in (".png", ".pdf"):
         raise SreError(f"--report {report}: the report is HTML; --plots DIR saves PNG and PDF")
     systems = dict(zip(_system_names(scores, name), scores, strict=True))
-    study = join_study(systems, key, cost=chosen, where=_conditions(where or []))
+    joined = join_to_key(systems, key, cost=chosen, where=_conditions(where or []))
     results = {
-        it: study.metrics(it, by=by or [], resamples=resamples * intervals) for it in systems
+        it: joined.metrics(it, by=by or [], resamples=resamples * intervals) for it in systems
     }
 
     if as_json:
@@ -87,7 +87,7 @@ def evaluate(
     if report or plots:
         from sre.evaluation.report import publish
 
-        publish(study, results, page=report, folder=plots)
+        publish(joined, results, page=report, folder=plots)
 
 
 def print_metrics(metrics: "Metrics") -> None:

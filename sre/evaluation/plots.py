@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from sre.core.model import Array
+from sre.evaluation.comparison import Comparison
 from sre.evaluation.costs import Cost, stratify
 from sre.evaluation.metrics import Curve, detection_cost, trace
-from sre.evaluation.study import Study
 
 FILE_TYPES = {"png": "image/png", "pdf": "application/pdf"}
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -42,18 +42,18 @@ STYLE = {
 }
 
 
-def draw_plots(study: Study) -> dict[str, dict[str, bytes]]:
+def draw_plots(joined: Comparison) -> dict[str, dict[str, bytes]]:
     """The files of the plots `det`, `bayes-error` and `histograms`, by their extension."""
-    strata, also = stratify(study.cost, study.key), [*study.cost.thresholds, *-LOG_ODDS]
+    strata, also = stratify(joined.cost, joined.key), [*joined.cost.thresholds, *-LOG_ODDS]
     curves = {
-        name: trace(values, study.targets, also=also, strata=strata)[0]
-        for name, values in study.systems.items()
+        name: trace(values, joined.targets, also=also, strata=strata)[0]
+        for name, values in joined.systems.items()
     }
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figures = {
-            "det": det_plot(curves, study.cost),
-            "bayes-error": bayes_error_plot(curves, study.cost),
-            "histograms": histogram_plot(study.systems, study.targets, study.cost),
+            "det": det_plot(curves, joined.cost),
+            "bayes-error": bayes_error_plot(curves, joined.cost),
+            "histograms": histogram_plot(joined.systems, joined.targets, joined.cost),
         }
         return {
             name: {kind: _render(figure, kind) for kind in FILE_TYPES}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sre.evaluation.comparison import Comparison, KeySource, ScoreSource, join_to_key
 from sre.evaluation.costs import Cost
 from sre.evaluation.metrics import Metrics
 from sre.evaluation.plots import FILE_TYPES, draw_plots
-from sre.evaluation.study import KeySource, ScoreSource, Study, join_study
 from sre.evaluation.summary import (
     Table,
     breakdown_tables,
@@ -55,17 +55,21 @@ def write_report(
     plots: str | Path | None = None,
 ) -> dict[str, Metrics]:
     """Options are as for `evaluate`. `plots` is a folder for the plots as PNG and PDF."""
-    study = join_study(systems, key, cost=cost, where=where)
-    results = {name: study.metrics(name, by=by, resamples=resamples) for name in systems}
-    publish(study, results, page=path, folder=plots)
+    joined = join_to_key(systems, key, cost=cost, where=where)
+    results = {name: joined.metrics(name, by=by, resamples=resamples) for name in systems}
+    publish(joined, results, page=path, folder=plots)
     return results
 
 
 def publish(
-    study: Study, results: dict[str, Metrics], *, page: str | Path | None, folder: str | Path | None
+    joined: Comparison,
+    results: dict[str, Metrics],
+    *,
+    page: str | Path | None,
+    folder: str | Path | None,
 ) -> None:
-    plots = draw_plots(study)
-    outputs = {Path(page): _page(study, results, plots).encode(errors="replace")} if page else {}
+    plots = draw_plots(joined)
+    outputs = {Path(page): _page(joined, results, plots).encode(errors="replace")} if page else {}
     for name, kinds in plots.items() if folder else ():
         outputs |= {Path(folder or "", f"{name}.{kind}"): data for kind, data in kinds.items()}
     for path, data in outputs.items():
@@ -73,7 +77,9 @@ def publish(
             temporary.write_bytes(data)
 
 
-def _page(study: Study, results: dict[str, Metrics], plots: dict[str, dict[str, bytes]]) -> str:
+def _page(
+    joined: Comparison, results: dict[str, Metrics], plots: dict[str, dict[str, bytes]]
+) -> str:
     note = "actDCF and Cllr take the scores for natural log likelihood ratios."
     if any(metrics.intervals for metrics in results.values()):
         note += " Ranges are 95% intervals, from resampling speakers."
@@ -87,22 +93,22 @@ def _page(study: Study, results: dict[str, Metrics], plots: dict[str, dict[str, 
             _table(points_table(results)),
         ),
         *(_section(f"By {it[0][0]}", "", _table(it)) for it in breakdown_tables(results)),
-        *(_pair(_worst(study, name, True), _worst(study, name, False)) for name in results),
+        *(_pair(_worst(joined, name, True), _worst(joined, name, False)) for name in results),
     ]
     return PAGE.format(
         style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
-        trials=len(study.key),
-        cost=escape(describe_cost(study.cost)),
+        trials=len(joined.key),
+        cost=escape(describe_cost(joined.cost)),
         body="\n".join(body),
     )
 
 
-def _worst(study: Study, system: str, is_target: bool) -> str:
-    rows = np.flatnonzero(study.targets == is_target)
-    merit = study.systems[system][rows] * (1 if is_target else -1)
+def _worst(joined: Comparison, system: str, is_target: bool) -> str:
+    rows = np.flatnonzero(joined.targets == is_target)
+    merit = joined.systems[system][rows] * (1 if is_target else -1)
     worst = np.argpartition(merit, min(WORST, len(rows)) - 1)[:WORST]
     rows = rows[worst[np.argsort(merit[worst])]]
-    key, scores = study.key, study.systems[system][rows]
+    key, scores = joined.key, joined.systems[system][rows]
     table = [["Model", "Test", "Score"]] + [
         [key.models[model], key.tests[test], f"{score:.3f}"]
         for model, test, score in zip(*key.take(rows).indices(), scores, strict=True)

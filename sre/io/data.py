@@ -21,7 +21,7 @@ from sre.io.ids import cut_id, side_channel, split_side
 from sre.io.kaldi import archive as kaldi_archive
 from sre.io.kaldi.data_dir import TABLES, find_table, read_data_dir, read_wav_scp
 from sre.io.tables.audio_lists import read_audio_list
-from sre.io.tables.small import Complain, mention, reading, refuse
+from sre.io.tables.rows import Complain, mention, reading, refuse
 from sre.io.tables.vector_csv import (
     CHALLENGE_MODEL_VECTORS,
     CHALLENGE_MODELS,

@@ -18,8 +18,8 @@ from sre.core.segment import Segment
 from sre.io.atomic import atomic_path
 from sre.io.ids import cut_id
 from sre.io.kaldi.archive import read_archive
+from sre.io.tables.rows import gap_after
 from sre.io.tables.rttm import Turn, read_rttm
-from sre.io.tables.small import gap_after
 
 log = logging.getLogger(__name__)
 

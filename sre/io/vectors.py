@@ -22,7 +22,7 @@ from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path
 from sre.io.kaldi import archive as kaldi_archive
-from sre.io.tables.small import reading
+from sre.io.tables.rows import reading
 from sre.io.tables.vector_csv import is_vector_csv, read_vector_csv, write_vector_csv
 
 log = logging.getLogger(__name__)

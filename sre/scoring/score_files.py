@@ -17,8 +17,8 @@ from sre.core.vectors import Vectors, label_columns
 from sre.evaluation.join import align
 from sre.io.data import read_data
 from sre.io.ids import path_id
+from sre.io.tables.rows import find_separator, reading
 from sre.io.tables.scores import read_scores
-from sre.io.tables.small import find_separator, reading
 from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
 from sre.scoring.measures import CUTS
 

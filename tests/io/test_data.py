@@ -16,7 +16,7 @@ from sre.io.data import read_data, read_segments
 from sre.io.ids import cut_id
 from sre.io.kaldi.archive import load_features, write_archive
 from sre.io.kaldi.data_dir import write_data_dir
-from sre.io.tables.small import find_separator, read_rows
+from sre.io.tables.rows import find_separator, read_rows
 from tests.io.samples import encode, hum, shorten_sphere
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sre.core.errors import SreError
 from sre.core.trials import Trials
-from sre.io.tables import large as tables
+from sre.io.tables import columns as tables
 from sre.io.tables.scores import read_scores
 from sre.io.tables.trials import read_trials, write_trials
 

@@ -20,7 +20,7 @@ import sys
 import numpy as np
 from sre.core.trials import Column, Scores, Trials
 from sre.io.tables.scores import write_scores
-from sre.io.tables.large import write_table
+from sre.io.tables.columns import write_columns
 from sre.io.tables.trials import write_trials
 
 model_count, test_count = map(int, sys.argv[1:3])
@@ -35,7 +35,7 @@ values = random.standard_normal(len(key), dtype=np.float32) * 4 - 8
 values[key.targets] += 16
 write_trials("key", key)
 write_scores("scores", Scores(key, values))
-write_table("labelled", [values, Column(["nontarget", "target"], key.targets.view("u1"))], " ")
+write_columns("labelled", [values, Column(["nontarget", "target"], key.targets.view("u1"))], " ")
 order = random.permutation(len(key))
 write_scores("shuffled", Scores(key.take(order), values[order]))
 """

@@ -19,7 +19,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.segment import StoredFeatures
 from sre.io.atomic import atomic_path
-from sre.io.tables.small import gap_after, locate, read_rows, reading
+from sre.io.tables.rows import gap_after, locate, read_rows, reading
 
 MAX_ID_BYTES = 4096
 _PLAIN = {b"FV": ("<f4", 1), b"DV": ("<f8", 1), b"FM": ("<f4", 2), b"DM": ("<f8", 2)}

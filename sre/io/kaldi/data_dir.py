@@ -16,7 +16,7 @@ from sre.io.audio.pipes import parse_sph2pipe, sph2pipe_line
 from sre.io.ids import as_id, side_channel, split_side
 from sre.io.kaldi.archive import read_places
 from sre.io.kaldi.labels import label_file, read_labels
-from sre.io.tables.small import Complain, gap_after, locate, read_pairs, read_rows, refuse
+from sre.io.tables.rows import Complain, gap_after, locate, read_pairs, read_rows, refuse
 from sre.io.vectors import read_vectors
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from sys import intern
 
 from sre.core.errors import SreError, examples
 from sre.io.ids import as_id
-from sre.io.tables.small import Complain, mention, read_pairs, read_rows
+from sre.io.tables.rows import Complain, mention, read_pairs, read_rows
 
 _LABEL_OF_FILE = {"spk": "speaker", "lang": "language"}
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}

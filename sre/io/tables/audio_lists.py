@@ -14,7 +14,7 @@ from sre.core.segment import Segment
 from sre.io.folders import AUDIO_SUFFIXES, walk
 from sre.io.ids import as_id, cut_id, side_channel, split_side
 from sre.io.kaldi.labels import clean_label
-from sre.io.tables.small import Lines, Row, Table, locate, read_table
+from sre.io.tables.rows import Lines, Row, Table, locate, read_table
 
 MAX_SEARCHED = 2_000_000  # files in a folder that is searched for a list's audio
 

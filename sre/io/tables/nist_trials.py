@@ -6,7 +6,7 @@ import numpy as np
 
 from sre.core.trials import Column, Trials
 from sre.io.ids import AUDIO_FILE, path_id
-from sre.io.tables.large import recode
+from sre.io.tables.columns import recode
 
 SIDES = ("a", "b")
 # Columns that keep a list's own spelling, which a submission must give back.

@@ -9,7 +9,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.segment import Segment
 from sre.io.atomic import atomic_path
-from sre.io.tables.small import read_rows
+from sre.io.tables.rows import read_rows
 
 Turn = tuple[int, float, float]  # the channel from 0, the start and the end
 

@@ -7,7 +7,7 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.trials import Column, Scores, Trials
-from sre.io.tables.large import write_table
+from sre.io.tables.columns import write_columns
 from sre.io.tables.nist_trials import listed_names
 from sre.io.tables.trials import id_columns, read_listed
 
@@ -31,24 +31,24 @@ def write_scores(path: str | Path, scores: Scores, format: str = "kaldi") -> Non
     if format not in FORMATS:
         raise SreError(f"unknown score format {format!r}: choose one of {', '.join(FORMATS)}")
     if not trials.models:
-        write_table(path, [values], " ")
+        write_columns(path, [values], " ")
     elif format == "kaldi":
-        write_table(path, [*id_columns(trials), values], " ")
+        write_columns(path, [*id_columns(trials), values], " ")
     elif format == "ivector-challenge":
         if not is_grid(trials):
             raise SreError(
                 f"cannot write {path}: the ivector-challenge format has no ids, so the trials "
                 "must be every pair, by model and then by test; leave out the trial list"
             )
-        write_table(path, [values], " ")
+        write_columns(path, [values], " ")
     elif format in ("voxceleb", "voxsrc"):
-        write_table(path, [values, *listed_names(trials, sided=False)], " ")
+        write_columns(path, [values, *listed_names(trials, sided=False)], " ")
     elif format == "sre12":
-        write_table(path, [*listed_names(trials, sided=True), values], ",")
+        write_columns(path, [*listed_names(trials, sided=True), values], ",")
     else:
         sided = format not in ("sre21", "sre24")
         fields = [*listed_names(trials, sided=sided), values]
-        write_table(path, fields, "\t", ["modelid", "segmentid", *["side"] * sided, "LLR"])
+        write_columns(path, fields, "\t", ["modelid", "segmentid", *["side"] * sided, "LLR"])
 
 
 def is_grid(trials: Trials) -> bool:

@@ -9,7 +9,7 @@ from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.trials import Column, Trials
 from sre.io.ids import as_id, path_id
-from sre.io.tables.large import read_blocks, read_table, recode, write_table
+from sre.io.tables.columns import read_blocks, read_columns, recode, write_columns
 from sre.io.tables.nist_trials import MODEL_NAME, SIDE, SIDES, TEST_NAME, nist_id, with_sides
 from sre.io.tables.trials_layout import find_layout, label_of, plain
 
@@ -24,7 +24,7 @@ def write_trials(path: str | Path, trials: Trials) -> None:
     fields: list[Column | Array] = [*id_columns(trials)]
     if trials.targets is not None:
         fields.append(Column(["nontarget", "target"], trials.targets.astype(np.uint8)))
-    write_table(path, fields, " ")
+    write_columns(path, fields, " ")
 
 
 def id_columns(trials: Trials) -> list[Column]:
@@ -37,7 +37,7 @@ def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
     first = next(pieces, b"")
     layout = find_layout(path, first, scores=scores)
     first = first.split(b"\n", layout.shape.skip)[-1]
-    fields, numbers = read_table(path, chain([first], pieces), layout.shape)
+    fields, numbers = read_columns(path, chain([first], pieces), layout.shape)
     if "model" not in layout.roles:
         return Trials([], []), numbers
     roles = {role: fields[place] for role, place in layout.roles.items() if place in fields}

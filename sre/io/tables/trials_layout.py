@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from sre.core.errors import SreError
-from sre.io.tables.large import COMMENT, LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
+from sre.io.tables.columns import COMMENT, LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
 from sre.io.tables.nist_trials import SIDES, condition_names
 
 SAMPLE_LINES = 60

@@ -14,7 +14,7 @@ from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path
 from sre.io.kaldi.labels import clean_label
-from sre.io.tables.small import Row, heading, is_heading, read_table, reading
+from sre.io.tables.rows import Row, heading, is_heading, read_table, reading
 
 CHALLENGE_MODELS = "target_speaker_models.csv"
 CHALLENGE_MODEL_VECTORS = "model_ivectors.csv"

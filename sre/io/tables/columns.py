@@ -92,7 +92,7 @@ def split_line(line: str, separator: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def read_table(
+def read_columns(
     path: str | Path, pieces: Iterable[bytes], shape: Shape
 ) -> tuple[dict[int, Column], Array]:
     """The text fields by their place, with values in order of appearance, and the numbers.
@@ -128,7 +128,7 @@ def recode(column: Column, rename: Callable[[str], str]) -> Column:
     return Column(list(places), np.array(new, dtype=column.codes.dtype)[column.codes])
 
 
-def write_table(
+def write_columns(
     path: str | Path, fields: list[Column | Array], separator: str, header: Sequence[str] = ()
 ) -> None:
     """One line for each row of `fields`, gzipped if the name ends in .gz."""

@@ -29,7 +29,7 @@ UNSCORED = {"is_scored": "n", "data_source": "vast"}
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Comparison:
     """Systems' scores on the trials of one key, in the key's order."""
 
     key: Trials
@@ -46,9 +46,9 @@ class Study:
         breakdown = {name: self._breakdown(system, name, resamples) for name in by}
         return replace(metrics, breakdown=breakdown)
 
-    def take(self, rows: Array) -> "Study":
+    def take(self, rows: Array) -> "Comparison":
         systems = {name: values[rows] for name, values in self.systems.items()}
-        return Study(self.key.take(rows), self.targets[rows], systems, self.cost)
+        return Comparison(self.key.take(rows), self.targets[rows], systems, self.cost)
 
     def _breakdown(self, system: str, name: str, resamples: int) -> dict[str, Metrics]:
         column = find_column(self.key, name)
@@ -79,17 +79,17 @@ def evaluate(
     the trials with these values in the key's columns, `by` breaks the figures down by columns, and
     `resamples` (1000, say) adds confidence intervals.
     """
-    study = join_study({"scores": scores}, key, cost=cost, where=where)
-    return study.metrics("scores", by=[by] if isinstance(by, str) else by, resamples=resamples)
+    joined = join_to_key({"scores": scores}, key, cost=cost, where=where)
+    return joined.metrics("scores", by=[by] if isinstance(by, str) else by, resamples=resamples)
 
 
-def join_study(
+def join_to_key(
     systems: Mapping[str, ScoreSource],
     key: KeySource,
     *,
     cost: str | Cost | None = None,
     where: Mapping[str, str] | None = None,
-) -> Study:
+) -> Comparison:
     cost = find_cost(cost)
     key_name = "the key" if isinstance(key, Trials) else str(key)
     if not systems:
@@ -113,7 +113,7 @@ def join_study(
         trials = replace(trials, columns=trials.columns | columns)
     assert trials.targets is not None
     require_both_classes(trials.targets, key_name + " as selected" * bool(where))
-    return Study(trials, trials.targets, aligned, applicable(cost, trials))
+    return Comparison(trials, trials.targets, aligned, applicable(cost, trials))
 
 
 def _read_key(
