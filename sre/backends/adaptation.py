@@ -33,7 +33,7 @@ class AdaptationSettings(Settings, frozen=True):
     within_share: Share = 0.5  # of unsupervised new variance
 
 
-class Domain(Model, frozen=True):
+class Domain(Model, frozen=True, tag="Domain"):
     """Where the training vectors lay."""
 
     mean: Array

@@ -30,7 +30,7 @@ class BackgroundSettings(Settings, frozen=True):
     unit_length: bool | None = None  # by default whatever is whitened
 
 
-class Background(Model, frozen=True):
+class Background(Model, frozen=True, tag="Background"):
     """The kernel is the dot product of `normalise`d vectors, whose mean square length is 1."""
 
     mean: Array

@@ -42,7 +42,7 @@ class CosineSettings(Settings, frozen=True):
     s_norm_where: Where = msgspec.field(default_factory=dict)
 
 
-class Impostors(Model, frozen=True):
+class Impostors(Model, frozen=True, tag="Impostors"):
     """All that S-norm needs to know of a cohort, when scores are dot products."""
 
     mean: Array
@@ -53,7 +53,7 @@ class Impostors(Model, frozen=True):
         return rows / np.sqrt(np.maximum(variances, 1e-12))
 
 
-class Cosine(Backend, frozen=True):
+class Cosine(Backend, frozen=True, tag="Cosine"):
     chain: Chain
     impostors: Impostors | None = None
 

@@ -35,7 +35,7 @@ class GraphSettings(BackgroundSettings, frozen=True):
     score: Literal["combined", "local", "walk"] = "combined"
 
 
-class Graph(Backend, frozen=True):
+class Graph(Backend, frozen=True, tag="Graph"):
     """A test's row: its vector, then the similarities and places of its background neighbours.
 
     A model's row: its number of nodes, the mean weights of the edges inside it and leaving it, the

@@ -44,7 +44,7 @@ class LcmvSettings(Settings, frozen=True):
     most_impostors: Annotated[int, msgspec.Meta(ge=2)] = 50_000
 
 
-class Lcmv(Backend, frozen=True):
+class Lcmv(Backend, frozen=True, tag="Lcmv"):
     settings: LcmvSettings
     mean: Array
     basis: Array  # (dimension, rank)

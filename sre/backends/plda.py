@@ -57,7 +57,7 @@ class PldaSettings(Settings, frozen=True):
     multiclass: MulticlassSettings = MulticlassSettings()
 
 
-class Plda(Backend, frozen=True):
+class Plda(Backend, frozen=True, tag="Plda"):
     """After `chain`, speakers are N(0, diag(between)) and cuts N(speaker, I)."""
 
     chain: Chain

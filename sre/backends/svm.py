@@ -26,7 +26,7 @@ class SvmSettings(BackgroundSettings, frozen=True):
     rest: Literal["background", "background+enrolled"] = "background"
 
 
-class Svm(Backend, frozen=True):
+class Svm(Backend, frozen=True, tag="Svm"):
     settings: SvmSettings
     background: Background
     speakers: list[str]  # of the background's cuts, since nobody is their own impostor

@@ -9,7 +9,7 @@ from sre.core.linalg import product, unit_rows
 from sre.core.model import Array, Model
 
 
-class Affine(Model, frozen=True):
+class Affine(Model, frozen=True, tag="Affine"):
     """x to (x - mean) @ matrix. With no matrix it only centres."""
 
     mean: Array
@@ -22,14 +22,14 @@ class Affine(Model, frozen=True):
         return product(centred, self.matrix.astype(rows.dtype, copy=False))
 
 
-class LengthNorm(Model, frozen=True):
+class LengthNorm(Model, frozen=True, tag="LengthNorm"):
     length: float = 1.0
 
     def __call__(self, rows: Array, cuts: Array | int = 1) -> Array:
         return self.length * unit_rows(rows)
 
 
-class PldaLengthNorm(Model, frozen=True):
+class PldaLengthNorm(Model, frozen=True, tag="PldaLengthNorm"):
     """Kaldi's: scales a mean of `cuts` cuts to the length that a diagonal PLDA expects of it."""
 
     between: Array
@@ -49,7 +49,7 @@ def apply_steps(steps: Iterable[Step], rows: Array, cuts: Array | int = 1) -> Ar
     return rows
 
 
-class Chain(Model, frozen=True):
+class Chain(Model, frozen=True, tag="Chain"):
     """The steps before and after a model's cuts are averaged. A test is a model of one cut."""
 
     before: tuple[Step, ...] = ()

@@ -26,7 +26,7 @@ class IpdfSettings(Settings, frozen=True):
     where: dict[str, str | tuple[str, ...]] = msgspec.field(default_factory=dict)  # NAP's cuts
 
 
-class Ipdf(Model, frozen=True):
+class Ipdf(Model, frozen=True, tag="Ipdf"):
     gmm: Gmm
     relevance: float
     nuisance: Array  # (corank, components * features) orthonormal rows

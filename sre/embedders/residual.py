@@ -14,8 +14,6 @@ from sre.core.model import Array, Model, Settings
 from sre.core.stats import Stats
 from sre.embedders.total_variability import TotalVariability
 
-RELEVANCE = 0.1  # frames; quietens the components that a cut barely touches
-
 
 class ResidualSettings(Settings, frozen=True):
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None  # of the subspace that is taken out
@@ -24,8 +22,9 @@ class ResidualSettings(Settings, frozen=True):
     where: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
 
 
-class Residual(Model, frozen=True):
+class Residual(Model, frozen=True, tag="Residual"):
     subspace: TotalVariability
+    relevance: float = 0.1  # frames; quietens the components that a cut barely touches
 
     @property
     def dimension(self) -> int:
@@ -38,5 +37,5 @@ class Residual(Model, frozen=True):
         explained *= counts
         residuals = self.subspace.whitening.offsets(stats, slice(0, None))
         residuals -= explained
-        residuals *= 1 / np.sqrt(counts + np.float32(RELEVANCE))
+        residuals *= 1 / np.sqrt(counts + np.float32(self.relevance))
         return residuals.reshape(len(stats), self.dimension)

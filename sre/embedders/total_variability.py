@@ -17,7 +17,7 @@ FEW_CUTS = 4  # are done sooner without a large table
 _building_table = Lock()
 
 
-class Whitening(Model, frozen=True):
+class Whitening(Model, frozen=True, tag="Whitening"):
     """Centres each component's statistics and gives its frames unit covariance."""
 
     means: Array  # (components, features)
@@ -34,7 +34,7 @@ class Whitening(Model, frozen=True):
         return np.ascontiguousarray((centred.swapaxes(0, 1) @ whiteners.mT).swapaxes(0, 1))
 
 
-class TotalVariability(Model, frozen=True):
+class TotalVariability(Model, frozen=True, tag="TotalVariability"):
     whitening: Whitening
     loadings: Array  # T, whitened: (components, features, rank), float32 or float16
 

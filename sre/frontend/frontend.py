@@ -36,7 +36,7 @@ class Features:
     quality: dict[str, float]  # `duration` is the seconds of speech
 
 
-class Frontend(Model, frozen=True):
+class Frontend(Model, frozen=True, tag="Frontend"):
     settings: FrontendSettings
     sad_model: SadModel | None = None
 

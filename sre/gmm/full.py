@@ -12,7 +12,7 @@ from sre.gmm.mixture import Gmm, expand
 from sre.gmm.ubm import FRAMES_AT_ONCE
 
 
-class FullUbm(Model, frozen=True):
+class FullUbm(Model, frozen=True, tag="FullUbm"):
     """With no `whiteners` the covariances are those of `gmm`, and its scores stand."""
 
     gmm: Gmm

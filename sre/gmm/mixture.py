@@ -10,7 +10,7 @@ from sre.core.parallel import blocks
 SCORES_IN_CACHE = 2**18
 
 
-class Gmm(Model, frozen=True):
+class Gmm(Model, frozen=True, tag="Gmm"):
     weights: Array  # (components,)
     means: Array  # (components, features)
     variances: Array  # (components, features)

@@ -13,14 +13,14 @@ from sre.gmm.mixture import Gmm, expand
 FRAMES_AT_ONCE = 2**15
 
 
-class Shortlists(Model, frozen=True):
+class Shortlists(Model, frozen=True, tag="Shortlists"):
     """Gaussian selection. A frame's best cell says which components are worth scoring."""
 
     cells: Gmm
     listed: Array  # (cells, components) bool
 
 
-class Ubm(Model, frozen=True):
+class Ubm(Model, frozen=True, tag="Ubm"):
     gmm: Gmm
     shortlists: Shortlists | None = None  # None scores every component for every frame
     min_posterior: float = 0.025

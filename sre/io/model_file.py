@@ -5,18 +5,18 @@ import math
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from sre.core.errors import SreError
-from sre.core.model import Array, Model
+from sre.core.model import Array, Model, stored_name
 from sre.io.atomic import atomic_path
+from sre.io.upgrade import FORMAT_VERSION, upgraded
 
 M = TypeVar("M", bound=Model)
 
-FORMAT_VERSION = 1
 HEADER = "header.json"
 _FIRST_NAME = 30  # bytes into a zip
 _DAMAGE = (
@@ -26,14 +26,14 @@ _DAMAGE = (
 
 
 class Header(msgspec.Struct):
-    format_version: int
+    format_version: Annotated[int, msgspec.Meta(ge=1)]
     kind: str = ""  # a newer format need keep only its number
     model: msgspec.Raw = msgspec.Raw(b"null")
 
 
 def save_model(path: str | Path, model: Model) -> None:
     fields, arrays = _flatten(model)
-    header = Header(FORMAT_VERSION, type(model).__name__, msgspec.Raw(fields))
+    header = Header(FORMAT_VERSION, stored_name(type(model)), msgspec.Raw(fields))
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal models give equal files.
         archive.writestr(zipfile.ZipInfo(HEADER), msgspec.json.encode(header))
@@ -44,12 +44,15 @@ def save_model(path: str | Path, model: Model) -> None:
 
 def load_model(path: str | Path, kind: type[M]) -> M:
     header = read_header(path)
-    if header.kind != kind.__name__:
-        raise SreError(f"{path} holds a {header.kind} and not a {kind.__name__}: name another file")
+    if header.kind != (wanted := stored_name(kind)):
+        raise SreError(f"{path} holds a {header.kind} and not a {wanted}: name another file")
     try:
+        model = upgraded(msgspec.json.decode(header.model), header.format_version)
         with zipfile.ZipFile(path) as archive:
             return msgspec.json.decode(
-                header.model, type=kind, dec_hook=lambda _, name: _read_array(archive, name)
+                msgspec.json.encode(model),
+                type=kind,
+                dec_hook=lambda _, name: _read_array(archive, name),
             )
     except _DAMAGE as error:
         raise _damaged(path, error) from error
@@ -133,6 +136,6 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
 def _damaged(path: str | Path, cause: Exception) -> SreError:
     if isinstance(cause, PermissionError):
         return SreError(f"cannot read {path}: {cause.strerror}")
-    if "unknown field" in str(cause):
+    if "unknown field" in str(cause) or str(cause).endswith(".kind`"):
         return SreError(f"{path} seems to come from a newer version ({cause}): upgrade sre")
     return SreError(f"{path} is damaged or is not an sre model ({cause}): copy or train it again")

@@ -25,7 +25,6 @@ BLOCK = 1 << 15
 MOST_TRIALS = 250_000  # of each class, in a fit
 ENOUGH_SPEECH = 2.0  # seconds
 SHORTEST_WORD = 0.3  # less is a cut without a voice, and no sign that short cuts are usual
-MATCH_BY_VOICE = (0.3, 0.6), (0, 1)  # from a side's share of voice, how much a match counts
 HIDDEN_SIDES = (0.84, 0.04, 0.04, 0.08)  # shares of neither, the model, the test and both
 UNFUSED = Fusion(np.ones(1, np.float32), 0.0)
 
@@ -48,7 +47,7 @@ class CalibrationSettings(Settings, frozen=True, kw_only=True):
         return self.method
 
 
-class Curve(Model, frozen=True):
+class Curve(Model, frozen=True, tag="Curve"):
     """One part's calibration."""
 
     centre: float
@@ -59,11 +58,13 @@ class Curve(Model, frozen=True):
         return self.shape.llrs(_standardise(scores, self.centre, self.spread), conditions)
 
 
-class Calibrator(Model, frozen=True):
+class Calibrator(Model, frozen=True, tag="Calibrator"):
     measures: list[Measure]
     curves: list[Curve]
     fusion: Fusion
     enough_speech: float  # seconds; a side with less has its ratios drawn toward 0
+    # The shares of voice between which a side's match goes from counting for nothing to fully.
+    match_by_voice: tuple[float, float] = (0.3, 0.6)
 
     def apply(
         self,
@@ -81,7 +82,7 @@ class Calibrator(Model, frozen=True):
         sides = trial_sides(enroll, test, trials)
         models, tests = (encode_side(self.measures, side) for side in sides)
         model_trust, test_trust = (self._trust(side) for side in sides)
-        model_voice, test_voice = map(_voiced, sides)
+        model_voice, test_voice = map(self._voiced, sides)
         llrs = np.empty(len(trials), np.float32)
 
         def calibrate(at: slice) -> None:
@@ -99,11 +100,16 @@ class Calibrator(Model, frozen=True):
 
     def first_alone(self) -> "Calibrator":
         """For the scores of the first part without the others."""
-        return Calibrator(self.measures, self.curves[:1], UNFUSED, self.enough_speech)
+        return msgspec.structs.replace(self, curves=self.curves[:1], fusion=UNFUSED)
 
     def _trust(self, side: Side) -> Array:
         shares = side.total(side.numbers("duration")) / self.enough_speech
         return np.nan_to_num(shares.clip(0, 1) ** 2, nan=1).astype(np.float32)
+
+    def _voiced(self, side: Side) -> Array:
+        """Two stretches of one babble match well, and that says nothing about a speaker."""
+        shares = np.nan_to_num(side.total(side.numbers("voice")) / side.groups.sizes, nan=1)
+        return np.interp(shares, self.match_by_voice, (0, 1)).astype(np.float32)
 
 
 def fit_calibrator(
@@ -156,12 +162,6 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
         unknown(trials.models) if enroll is None else Side(*model_cuts(enroll, trials.models)),
         unknown(trials.tests) if test is None else Side.of(test_cuts(test, trials.tests)),
     )
-
-
-def _voiced(side: Side) -> Array:
-    """Two stretches of one babble match well, and that says nothing about a speaker."""
-    shares = side.total(side.numbers("voice")) / side.groups.sizes
-    return np.interp(np.nan_to_num(shares, nan=1), *MATCH_BY_VOICE).astype(np.float32)
 
 
 def _training_conditions(

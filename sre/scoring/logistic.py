@@ -17,19 +17,20 @@ HIDDEN_UNITS = 3
 Differentiable = Callable[[Array], tuple[Array, Callable[[Array], Array]]]
 
 
-class Logistic(Model, frozen=True):
+class Logistic(Model, frozen=True, tag="Logistic"):
     """A line whose slope and offset are linear in the conditions."""
 
     slope: float
     offset: float
     weights: Array  # (2, columns) of the conditions, in the slope and in the offset
+    least_slope: float = LEAST_SLOPE
 
     def llrs(self, scores: Array, conditions: Array) -> Array:
         slopes, offsets = self.weights @ conditions
-        return np.maximum(self.slope + slopes, LEAST_SLOPE) * scores + (self.offset + offsets)
+        return np.maximum(self.slope + slopes, self.least_slope) * scores + (self.offset + offsets)
 
 
-class Mlp(Model, frozen=True):
+class Mlp(Model, frozen=True, tag="Mlp"):
     """One hidden layer of tanh units."""
 
     gains: Array  # (units,) of the score, not negative
@@ -37,6 +38,7 @@ class Mlp(Model, frozen=True):
     biases: Array  # (units,)
     outputs: Array  # (units,) not negative
     offset: float
+    least_slope: float = LEAST_SLOPE
 
     def hidden(self, scores: Array, conditions: Array) -> Array:
         inputs = self.gains[:, None] * scores + self.weights @ conditions
@@ -47,10 +49,10 @@ class Mlp(Model, frozen=True):
 
     def read_out(self, scores: Array, hidden: Array) -> Array:
         # The small direct term keeps scores apart where the units saturate.
-        return self.outputs @ hidden + self.offset + LEAST_SLOPE * scores
+        return self.outputs @ hidden + self.offset + self.least_slope * scores
 
 
-class Fusion(Model, frozen=True):
+class Fusion(Model, frozen=True, tag="Fusion"):
     weights: Array  # (parts,) not negative
     offset: float
 

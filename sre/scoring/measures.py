@@ -52,7 +52,7 @@ class Side:
         return np.where(np.isfinite(values), values, np.nan)
 
 
-class Quantity(Model, frozen=True):
+class Quantity(Model, frozen=True, tag="Quantity"):
     """A number, clipped to the range seen in training and standardised."""
 
     name: str
@@ -66,7 +66,7 @@ class Quantity(Model, frozen=True):
         return ((_on_scale(self.name, values) - self.mean) / self.deviation)[:, None]
 
 
-class Category(Model, frozen=True):
+class Category(Model, frozen=True, tag="Category"):
     """A label, as an indicator for each of its values less that value's share."""
 
     name: str
@@ -78,7 +78,7 @@ class Category(Model, frozen=True):
         return np.where(indicators.any(axis=1, keepdims=True), indicators - self.shares, np.nan)
 
 
-class Classifier(Model, frozen=True):
+class Classifier(Model, frozen=True, tag="Classifier"):
     """A label estimated from the vector, as the posterior of each value less its share."""
 
     name: str

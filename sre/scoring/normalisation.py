@@ -41,7 +41,7 @@ class NormalisationSettings(Settings, frozen=True):
         return self.method != "none" and not (self.method == "t" and self.over_targets)
 
 
-class Cohort(Model, frozen=True):
+class Cohort(Model, frozen=True, tag="Cohort"):
     """Impostor cuts. Each serves as a test for Z-norm and as a model for T-norm."""
 
     array: Array

@@ -33,7 +33,7 @@ EVERYONE = "all"
 GENDERS = ("f", "m")
 
 
-class Scorer(Model, frozen=True):
+class Scorer(Model, frozen=True, tag="Scorer"):
     """`backends` and `cohorts` each have one entry for `EVERYONE`, or one for each gender."""
 
     dimension: int

@@ -21,7 +21,7 @@ AnyUbm = Ubm | FullUbm
 Extractor = TotalVariability | Ipdf | Residual
 
 
-class Part(Model, frozen=True):
+class Part(Model, frozen=True, tag="Part"):
     """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
 
     name: str

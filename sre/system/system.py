@@ -33,7 +33,7 @@ OnBad = Literal["fail", "skip", "neutral"]
 BUNDLED = "default.sre"
 
 
-class System(Model, frozen=True):
+class System(Model, frozen=True, tag="System"):
     """Wherever a method takes data, that is a path, `(samples, rate)`, vectors, or a list of them.
 
     Unusable cuts do not stop a job. At its end they raise `BadCuts`, whose `result` holds the rest,

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"|<>;&()]+)""")  # of a shell command
 
 
-class ShardIndex(Model, frozen=True):
+class ShardIndex(Model, frozen=True, tag="ShardIndex"):
     """Written last, so it also says that the shard's frames are there."""
 
     lengths: Array  # frames of each good cut

@@ -25,7 +25,7 @@ GMM_FEATURES, GMM_COMPONENTS = 24, 64
 HIDDEN = (96, 32)
 
 
-class SadModel(Model, frozen=True):
+class SadModel(Model, frozen=True, tag="SadModel"):
     projection: Array  # of the nearer blocks, to the mixtures' features
     speech: Gmm
     other: Gmm
