@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sre.augment.output import write_augmented as write_augmented
     from sre.core.errors import BadCuts as BadCuts
     from sre.core.errors import SreError as SreError
+    from sre.core.job import job as job
     from sre.core.trials import Scores as Scores
     from sre.core.trials import Trials as Trials
     from sre.core.vectors import Vectors as Vectors
@@ -36,6 +37,7 @@ _MODULES = {
     "frontend.segments": ("build_frontend",),
     "system.settings": ("read_settings",),
     "core.errors": ("BadCuts", "SreError"),
+    "core.job": ("job",),
     "core.trials": ("Scores", "Trials"),
     "core.vectors": ("Vectors",),
     "evaluation": ("evaluate",),

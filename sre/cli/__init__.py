@@ -5,11 +5,14 @@ import sys
 from importlib import import_module
 from io import TextIOWrapper
 from threading import Timer
+from typing import Annotated
 
 import typer
 
+from sre import __version__
 from sre.cli.console import show_log_and_progress
 from sre.cli.interrupts import stopping_promptly
+from sre.cli.outputs import as_job
 from sre.core.errors import SreError
 
 IMPORT_SECONDS = 2.0
@@ -41,6 +44,20 @@ COMMANDS = {
 }
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sre {__version__}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Speaker recognition, from audio to calibrated scores.",
@@ -49,10 +66,10 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_common_options)
     for name, place in COMMANDS.items():
         module, function = place.split(":")
-        app.command(name)(getattr(import_module(f"sre.cli.{module}"), function))
+        app.command(name)(as_job(name, getattr(import_module(f"sre.cli.{module}"), function)))
     return app
 
 

@@ -27,15 +27,13 @@ def enhance(
     segment, *others = read_segments(source)
     if others:
         raise SreError(f"{source} holds {len(others) + 1} cuts: name one audio file")
-    if isinstance(segment.audio, Path) and out.exists() and out.samefile(segment.audio):
-        raise SreError(f"{out} is the input itself: write to another file")
     audio = load_audio(segment)
     samples = audio.samples
     if tones or not wiener:
         samples = remove_tones(samples, audio.rate)
     if wiener or not tones:
         samples = wiener_filter(samples, audio.rate)
-    write_audio(out, samples, audio.rate)
+    write_audio(out, samples, audio.rate, enhanced=True)
 
 
 def augment(

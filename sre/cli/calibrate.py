@@ -51,9 +51,6 @@ def _command(summary: str, *, several: bool) -> Callable[..., None]:
             raise SreError("give the measures by --measures, or by --enroll and --test, not both")
         if several != (len(scores) > 1):
             raise SreError("`sre calibrate` takes one score file, and `sre fuse` two or more")
-        inputs = [*scores, key, model, table, enroll, test]
-        if out.resolve() in [path.resolve() for path in inputs if path]:
-            raise SreError(f"--out {out} would overwrite an input: give it another name")
 
         from sre.cli.evaluate import print_metrics
         from sre.evaluation import evaluate

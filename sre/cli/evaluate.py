@@ -69,8 +69,6 @@ def evaluate(
     changes["priors"] = tuple(prior) if prior else None
     changes["partitions"] = tuple(equalise) if equalise else None
     chosen = replace(find_cost(cost), **{k: it for k, it in changes.items() if it is not None})
-    if report and report.resolve() in [path.resolve() for path in [*scores, key]]:
-        raise SreError(f"--report {report} would overwrite an input: give it another name")
     if report and report.suffix.lower() in (".png", ".pdf"):
         raise SreError(f"--report {report}: the report is HTML; --plots DIR saves PNG and PDF")
     systems = dict(zip(_system_names(scores, name), scores, strict=True))

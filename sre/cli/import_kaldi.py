@@ -5,9 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from sre.core.errors import SreError
-from sre.io.atomic import require_writable
-
 
 def import_kaldi(
     ubm: Annotated[Path, Option(help="final.ubm (full covariances) or final.dubm (diagonal).")],
@@ -36,10 +33,6 @@ def import_kaldi(
     """Turn a trained Kaldi i-vector system, binary or text, into a model file."""
     from sre.system import kaldi_import
 
-    inputs = ubm, extractor, mfcc_config, vad_config, mean, lda, plda
-    if out.resolve() in (path.resolve() for path in inputs if path):
-        raise SreError(f"--out {out} is one of the files to import: give it another name")
-    require_writable(out)
     system = kaldi_import.import_kaldi(
         ubm,
         extractor,

@@ -8,7 +8,6 @@ from typer import Option
 
 from sre.cli.options import AllowPipes, Data, Enroll, Jobs, ModelPath, OnBad, Scheduler, Test
 from sre.core.errors import BadCuts, SreError
-from sre.io.atomic import require_writable
 
 T = TypeVar("T")
 
@@ -30,7 +29,6 @@ def extract(
     from sre.io.vectors import check_vector_path
 
     check_vector_path(out)
-    require_writable(out, data, model)
     keeping_the_rest(
         lambda: sre.load(model).extract(
             data, part=part, on_bad=on_bad, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
@@ -62,7 +60,6 @@ def score(
 
     if score_format not in FORMATS:
         raise SreError(f"there is no format {score_format!r}: choose from {', '.join(FORMATS)}")
-    require_writable(out, enroll, test, trials, model)
     keeping_the_rest(
         lambda: sre.load(model).score(
             enroll,

@@ -18,7 +18,6 @@ from sre.cli.options import (
     Work,
 )
 from sre.core.errors import SreError
-from sre.io.atomic import require_writable
 
 Out = Annotated[Path, Option("--out", help="The model file to write.")]
 STAGES = "ubm, extractor, backend, cohort or calibration"
@@ -52,7 +51,6 @@ def train(
         if not sign or not source:
             raise SreError(f"--data takes STAGE=DIR, with {STAGES}, not {entry!r}")
         own.setdefault(stage, []).append(os.path.expanduser(source))
-    require_writable(out, data, config)
     sre.train(
         data,
         config=config,
@@ -80,7 +78,6 @@ def adapt(
     """Refit a model's back-end and calibration to your audio."""
     import sre
 
-    require_writable(out, data)
     sre.load(model).adapt(
         data, settings=overrides, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
     ).save(out)

@@ -15,6 +15,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from sre.core.errors import SreError
+from sre.core.job import Job, current_job
 from sre.core.progress import track
 
 T = TypeVar("T")
@@ -79,7 +80,8 @@ def parallel_map(
             return iter(list(parallel_map(function, items, title)))
     if pool.executor is None or len(items) == 1:
         return iter(track(map(function, items), title, len(items)))
-    return iter(track(_in_order(pool, partial(_serially, function), items), title, len(items)))
+    task = partial(_serially, function, job=current_job.get())
+    return iter(track(_in_order(pool, task, items), title, len(items)))
 
 
 def parallel_each(
@@ -109,7 +111,8 @@ def on_remote_worker(function: Callable[[T], R], item: T) -> R:
     return _serially(function, item)
 
 
-def _serially(function: Callable[[T], R], item: T) -> R:
+def _serially(function: Callable[[T], R], item: T, job: Job | None = None) -> R:
+    current_job.set(job)
     _threads.set(Pool(None, 1))
     return function(item)
 

@@ -1,5 +1,6 @@
 """A stretch of one channel of a recording, before its audio is loaded."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,3 +48,13 @@ class Segment:
     end: float | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     recording: str | None = None  # its id in `wav.scp`, where a `segments` file cuts it up
+
+    def files(self) -> list[Path]:
+        """Those that loading it may read. For a command, that is any of its words."""
+        source = self.audio
+        if isinstance(source, Pipe):
+            words = re.findall(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""", source.command)
+            return [Path("".join(word)) for word in words]
+        if isinstance(source, StoredFeatures):
+            return [source.path]
+        return [source] if isinstance(source, Path) else []

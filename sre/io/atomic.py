@@ -1,16 +1,26 @@
-"""Whole files or none, and no temporary file left behind."""
+"""The one place that writes: whole files or none, and nothing of value replaced.
+
+No output replaces a read-only file, or one that the job reads (see `sre.core.job`). Unless the job
+is forced, none replaces audio or a file of another kind than its own (see `sre.io.kinds`).
+
+A writer has only to write through `atomic_path`. One that changes a file in place, or that has
+long work to do first, calls `require_writable`.
+"""
 
 import atexit
+import filecmp
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
 from sre.core.errors import SreError
+from sre.core.job import is_forced, note_output
+from sre.io.kinds import Kind, kind_of, side_files
 
 _STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
@@ -20,9 +30,10 @@ _unfinished: set[Path] = set()
 
 
 @contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
+def atomic_path(path: str | Path, kind: Kind | None = None) -> Iterator[Path]:
     """A temporary name to write a file or folder under, renamed to `path` if all goes well.
 
+    The new file's content tells its kind. Give `kind` only where it cannot, as for an empty file.
     A folder that already holds files is never replaced. A device or a pipe is written directly.
     """
     if str(path) in _STREAMS:  # opening it by name would empty a file that it is appended to
@@ -34,6 +45,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     if _is_device(path):
         yield Path(path)
         return
+    _require_replaceable(Path(path), [])
     final = Path(os.path.realpath(path))
     temporary = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{final.suffix[:16]}")
     try:
@@ -42,6 +54,8 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             final.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         if final.is_file():
+            if not filecmp.cmp(final, temporary, shallow=False):
+                _require_replaceable(Path(path), [kind or kind_of(temporary, Path(path))])
             with suppress(OSError):  # not every file system has modes
                 shutil.copymode(final, temporary)
         os.replace(temporary, final)
@@ -73,12 +87,10 @@ def discard_unfinished() -> None:
         _remove(path)
 
 
-def require_writable(path: str | Path, *inputs: str | Path | None) -> None:
-    """Fails before a long job, where writing the file would fail after it or destroy an input."""
-    if os.path.isfile(path) and any(
-        it and os.path.isfile(it) and os.path.samefile(it, path) for it in inputs
-    ):
-        raise SreError(f"{path} is an input too, and would be lost: give the output another name")
+def require_writable(path: str | Path, *, kinds: Collection[Kind] = ()) -> None:
+    """Fails before a long job, where writing a file of one of these kinds would fail after it."""
+    if str(path) not in _STREAMS:
+        _require_replaceable(Path(path), kinds)
     path = Path(path).absolute()
     if path.is_dir():
         raise SreError(f"cannot write {path}: it is a folder, so name a file")
@@ -87,6 +99,31 @@ def require_writable(path: str | Path, *inputs: str | Path | None) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise SreError(f"cannot write {path}: {folder} is not a folder that can be written to")
+
+
+def _require_replaceable(path: Path, kinds: Collection[Kind]) -> None:
+    """The rule, for an output and the files beside it. With no `kinds`, any may be the output's."""
+    for file, own in (
+        {path: kinds} | {it: [kind] for it, kind in side_files(path).items()}
+    ).items():
+        if os.path.isfile(file):
+            _require_dispensable(file, own)
+
+
+def _require_dispensable(path: Path, kinds: Collection[Kind]) -> None:
+    old = kind_of(path)
+    if old != Kind.SPEAKERS or (kinds and old not in kinds):  # speakers are read to be added to
+        note_output(path)
+    if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):  # root has access to all
+        raise SreError(f"{path} is read-only: give the output another name, or make it writable")
+    if not kinds or old == Kind.NOTHING or is_forced():
+        return
+    if old == Kind.AUDIO or old not in kinds:
+        wanted = "" if old == Kind.AUDIO else f", not {' or '.join(kinds)}"
+        raise SreError(
+            f"{path} holds {old}{wanted}, and would be lost: give the output another name, or "
+            "pass --force"
+        )
 
 
 def _is_device(path: str | Path) -> bool:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 import numpy as np
 
 from sre.core.errors import SreError, examples
+from sre.core.job import note_inputs
 from sre.core.model import Array
 from sre.core.segment import Samples, Segment
 from sre.core.vectors import Vectors
@@ -57,6 +58,7 @@ def read_data(source: Source, *, allow_pipes: bool = False, complain: Complain =
     segments = [segment for piece in pieces if isinstance(piece, list) for segment in piece]
     if not segments:
         raise SreError(f"no audio, wav.scp or vectors in {name}: check the path")
+    note_inputs(file for segment in segments for file in segment.files())
     _check_cuts(name, segments, complain)
     _check_speakers(name, [it.labels.get("speaker", "") for it in segments], complain)
     return segments

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from sre.core.errors import SreError
+from sre.core.job import note_inputs
 from sre.core.model import Array, Model, stored_name
 from sre.io.atomic import atomic_path
 from sre.io.upgrade import FORMAT_VERSION, upgraded
@@ -59,6 +60,7 @@ def load_model(path: str | Path, kind: type[M]) -> M:
 
 
 def read_header(path: str | Path) -> Header:
+    note_inputs([path])
     if not Path(path).is_file():
         raise SreError(f"{path}: no such model file")
     try:

@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from sre.core.errors import SreError
+from sre.core.job import note_inputs
 from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path
@@ -199,6 +200,7 @@ def _with_notes(vectors: Vectors, files: Sequence[Path]) -> Vectors:
 
 def _read_notes(path: Path) -> Vectors:
     """With each vector's norm in the vector's place."""
+    note_inputs([path])
     try:
         notes = msgspec.json.decode(path.read_bytes(), type=Notes)
         count = len(notes.ids)

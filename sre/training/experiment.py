@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sre.core.errors import SreError
+from sre.core.job import is_forced, job
 from sre.core.segment import Segment
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
@@ -15,13 +16,22 @@ from sre.evaluation import Metrics, evaluate
 from sre.evaluation.report import write_report
 from sre.io.atomic import require_writable
 from sre.io.data import Data, read_data
+from sre.io.kinds import Kind
 from sre.io.tables.scores import write_scores
 from sre.io.tables.trials import write_trials
 from sre.training.train import train
 
 log = logging.getLogger(__name__)
 
+OUTPUTS = {
+    "model.sre": Kind.SYSTEM,
+    "trials": Kind.TRIALS,
+    "scores": Kind.SCORES,
+    "report.html": Kind.PAGE,
+}
 
+
+@job()
 def run_experiment(
     data: Any,
     out: str | Path,
@@ -33,8 +43,9 @@ def run_experiment(
 ) -> Metrics:
     """Trains as `train` does, and measures on speakers that training never saw."""
     out = Path(out)
-    require_writable(out / "model.sre")
-    if not (out / "model.sre").exists():
+    for name, kind in OUTPUTS.items():
+        require_writable(out / name, kinds=[kind])
+    if not ((out / "model.sre").exists() or is_forced()):
         for name in filter(lambda name: (out / name).exists(), ("trials", "scores")):
             raise SreError(f"{out / name} is not from an earlier run: choose another --out")
     cuts, enroll, test, key = _divide(read_data(data, allow_pipes=allow_pipes))

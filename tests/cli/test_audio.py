@@ -34,7 +34,7 @@ def test_enhance_does_what_is_named_and_else_both(cli, tmp_path, flags):
 def test_enhance_refuses_many_files_and_its_own_input(cli, voices, tmp_path):
     assert "one audio file" in cli("enhance", voices, tmp_path / "out.wav", status=2).err
     file = next(voices.rglob("*.wav"))
-    assert "input itself" in cli("enhance", file, file, status=2).err
+    assert "an input too" in cli("enhance", file, file, status=2).err
 
 
 def test_augment_writes_the_papers_set_for_any_number_of_jobs(cli, voices, tmp_path):

@@ -100,7 +100,7 @@ def test_swapped_systems_are_noticed(files, cli):
     ("arguments", "message"),
     [
         ("calibrate a --out x", "either --key"),
-        ("calibrate a --key key --out a", "overwrite an input"),
+        ("calibrate a --key key --out a", "an input too"),
         ("fuse a --key key --out x", "two or more"),
         ("calibrate a --key key --out x --use snr", "no cut has the measure snr"),
         ("calibrate a --key key --out x --prior 1", "between 0 and 1"),

@@ -25,9 +25,9 @@ def test_every_command_has_help(cli, command):
 def test_train_extract_score_eval(cli, tiny, plain_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = "--set", "ubm.components=16", "--config", tiny.plain, "--work", "work"
-    first = cli("train", tiny.train, *settings, "--until", "extractor", "--out", "a.sre")
+    first = cli("train", tiny.train, *settings, "--until", "extractor", "--out", "0.sre")
     assert not first.out and "16 components" in first.err
-    cli("train", tiny.enroll, "--from", "a.sre", f"--data=backend={tiny.train}", "--out", "a.sre")
+    cli("train", tiny.enroll, "--from", "0.sre", f"--data=backend={tiny.train}", "--out", "a.sre")
     assert (tmp_path / "a.sre").read_bytes() == plain_model.read_bytes()
 
     for data, out in (tiny.enroll, "enroll.csv"), (tiny.test, "test.ark"):

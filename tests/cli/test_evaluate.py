@@ -65,7 +65,7 @@ def test_the_report_stands_alone_and_keeps_ids_as_text(cli, tmp_path):
         ("good key --where room=attic", "the values are near"),
         ("good key --where test=y", "0 target and 1 non-target"),
         ("good key --equalise floor", "no column 'floor'"),
-        ("good key --report key", "would overwrite"),
+        ("good key --report key", "an input too"),
         ("good good key", "--name"),
     ],
 )

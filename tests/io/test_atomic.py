@@ -31,7 +31,7 @@ def test_standard_output_keeps_what_it_has(capfd):
 
 def test_outputs_that_cannot_be_written_are_refused_beforehand(tmp_path):
     (file := tmp_path / "file").touch()
-    require_writable(tmp_path / "new/folder/out", file, None)
-    for path, message in (tmp_path, "is a folder"), (file / "x", "not a folder"), (file, "input"):
+    require_writable(tmp_path / "new/folder/out")
+    for path, message in (tmp_path, "is a folder"), (file / "x", "not a folder"):
         with pytest.raises(SreError, match=message):
-            require_writable(path, file)
+            require_writable(path)

@@ -208,7 +208,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
 @pytest.mark.parametrize("name", ["v.ark", "v.scp", "v.ark.json", "v.npz", "v.csv"])
 @given(st.dictionaries(st.floats(0, 0.999), st.integers(0, 255), max_size=3), st.floats(0.5, 2))
 def test_a_damaged_file_gives_vectors_or_a_message(tmp_path_factory, name, damage, kept):
-    folder = tmp_path_factory.getbasetemp()
+    folder = tmp_path_factory.mktemp("damaged")
     write_vectors(folder / name.replace("scp", "ark").removesuffix(".json"), VECTORS)
     data = bytearray((folder / name).read_bytes())
     for place, byte in damage.items():

@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from sre.io.audio.channels import only_talker, same_signal
 from sre.io.audio.containers import NeedsWhole, decode
 from sre.io.audio.pipes import run_pipe
 from sre.io.audio.span import MAX_CHANNELS, WHOLE, Sound, Span
+from sre.io.kinds import ENHANCED_MARK, Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +61,28 @@ def resample(samples: Array, rate: int, new_rate: int) -> Array:
     return soxr.resample(samples, rate, new_rate).clip(-1, 1)
 
 
-def write_audio(path: str | Path, samples: Array, rate: int) -> None:
-    """In the format that the extension names: 16 bits for WAV and FLAC."""
+def write_audio(path: str | Path, samples: Array, rate: int, *, enhanced: bool = False) -> None:
+    """In the format that the extension names: 16 bits for WAV and FLAC.
+
+    `enhanced` tags the file, which lets a later `sre enhance` tell it from a recording.
+    """
     import soundfile
 
     kind = Path(path).suffix[1:].upper().replace("SPH", "NIST") or "WAV"
     if kind not in soundfile.available_formats() or kind == "RAW":
         raise SreError(f"cannot write audio to {path}: end its name with .wav, .flac or .sph")
     encoded = io.BytesIO()  # libsndfile does not say why a write to disk failed
-    soundfile.write(encoded, np.clip(samples, -1, 1), rate, format=kind)
-    with atomic_path(path) as temporary:
+    channels = samples.shape[1] if samples.ndim > 1 else 1
+    with soundfile.SoundFile(encoded, "w", rate, channels, format=kind) as file:
+        if enhanced:
+            with suppress(soundfile.LibsndfileError):  # not every format has tags
+                file.software = ENHANCED_MARK
+        file.write(np.clip(samples, -1, 1))
+    if enhanced and kind == "NIST":
+        field = f"software -s{len(ENHANCED_MARK)} {ENHANCED_MARK}\nend_head".encode()
+        header = encoded.getbuffer()[:1024]
+        header[:] = bytes(header).replace(b"end_head", field)[:1024]
+    with atomic_path(path, Kind.ENHANCED if enhanced else Kind.AUDIO) as temporary:
         temporary.write_bytes(encoded.getbuffer())
 
 

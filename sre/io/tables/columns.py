@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 
 from sre.core.errors import SreError
+from sre.core.job import note_inputs
 from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Column
@@ -52,6 +53,7 @@ class Shape:
 
 def read_blocks(path: str | Path) -> Iterator[bytes]:
     """Whole lines of a plain or gzipped file, with Unix line ends."""
+    note_inputs([path])
     try:
         with open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file

@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 from unicodedata import normalize
 
 from sre.core.errors import SreError
+from sre.core.job import note_inputs
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +143,8 @@ def locate(name: str, listed_in: Path) -> Path:
 
 @contextmanager
 def reading(path: str | Path) -> Iterator[None]:
-    """Turns a failure to open or decode `path` into a message."""
+    """Turns a failure to open or decode `path` into a message, and notes it as an input."""
+    note_inputs([path])
     try:
         yield
     except UnicodeDecodeError as error:

@@ -9,6 +9,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.segment import Segment
 from sre.io.atomic import atomic_path
+from sre.io.kinds import Kind
 from sre.io.tables.rows import read_rows
 
 Turn = tuple[int, float, float]  # the channel from 0, the start and the end
@@ -40,7 +41,7 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
 
 def write_rttm(path: str | Path, speech: Iterable[tuple[Segment, Array]]) -> None:
     """Each segment's (count, 2) spans, which count from its start, as times of its recording."""
-    with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8") as file:
+    with atomic_path(path, Kind.TURNS) as temporary, open(temporary, "w", encoding="utf-8") as file:
         for segment, spans in speech:
             source = f"{segment.recording or segment.id} {(segment.channel or 0) + 1}"
             for start, end in spans + segment.start:
