@@ -24,7 +24,10 @@ class Backend(Model, frozen=True):
         return True
 
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
-        """Enrol every model in one call: a row for each, in the order of `models.names`."""
+        """A row for each model, in the order of `models.names`.
+
+        Models that compete come in one call. Zeros at the end of a row must change no score.
+        """
         raise NotImplementedError
 
     def test_rows(self, tests: Vectors) -> Array:

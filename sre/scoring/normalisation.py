@@ -150,7 +150,12 @@ class Normaliser:
             if settings.method == "zt":
                 self.cohort_z = self._z_moments(self.cohort_models, cohort.speakers)
 
-    def comparison(self, model_rows: Array, test_rows: Array) -> Comparison:
+    def model_moments(self, model_rows: Array) -> Moments | None:
+        """What the method needs to know of the models, whatever tests they will meet."""
+        return None if self.settings.method in ("none", "t") else self._z_moments(model_rows)
+
+    def comparison(self, model_rows: Array, z: Moments | None, test_rows: Array) -> Comparison:
+        """`z` is the `model_moments` of these models."""
         method, over_targets = self.settings.method, self.settings.over_targets
 
         def raw(models: Places, tests: Places) -> Array:
@@ -158,7 +163,6 @@ class Normaliser:
 
         if method == "none":
             return raw
-        z = self._z_moments(model_rows) if method != "t" else None
         t = self._t_moments(model_rows, test_rows, z) if method != "z" else None
 
         def normalised(models: Places, tests: Places) -> Array:

@@ -1,8 +1,8 @@
 """A trained back-end with its score normalisation: vectors and trials in, scores out."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
@@ -18,7 +18,8 @@ from sre.core.model import Array, Model
 from sre.core.parallel import workers
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
-from sre.scoring.driver import Comparison, Places, model_cuts, rival_sets, score_trials, test_cuts
+from sre.scoring.driver import model_cuts, rival_sets, test_cuts
+from sre.scoring.model_rows import ModelRows, Panel
 from sre.scoring.normalisation import (
     Cohort,
     NormalisationSettings,
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 EVERYONE = "all"
 GENDERS = ("f", "m")
+LARGEST_GIVEN_COHORT = 20_000
 
 
 class Scorer(Model, frozen=True, tag="Scorer"):
@@ -62,15 +64,24 @@ class Scorer(Model, frozen=True, tag="Scorer"):
         """(trials,) float32."""
         if not len(trials):
             return np.empty(0, np.float32)
+        tests = test_cuts(test, trials.tests)
+        return self.enrol(enroll, trials.models).score(tests, trials)
+
+    def enrol(self, enroll: Vectors, names: list[str]) -> ModelRows:
+        """The named models, ready for any number of blocks of tests."""
         with workers():
-            tests = self.aligned(test_cuts(test, trials.tests), "test")
-            panels = []
-            for gender, cuts, models in self._enrolments(enroll, trials.models):
-                normaliser = self._normalisers[gender]
-                model_rows = normaliser.backend.model_rows(self.aligned(cuts, "enrolment"), models)
-                test_rows = normaliser.backend.test_rows(tests)
-                panels.append((models.names, normaliser.comparison(model_rows, test_rows)))
-            return score_trials(_joined(panels, trials.models), trials)
+            panels = [
+                Panel.of(self._normalisers[gender], self.aligned(cuts, "enrolment"), models)
+                for gender, cuts, models in self._enrolments(enroll, names)
+            ]
+        return ModelRows(panels, partial(self.aligned, role="test"))
+
+    def with_cohort(self, cohort: Vectors, top: int) -> "Scorer":
+        """The same back-ends under adaptive S-norm, over each side's `top` impostors."""
+        settings = NormalisationSettings(method="as", cohort_size=LARGEST_GIVEN_COHORT, top=top)
+        split = _by_gender(self.aligned(cohort, "cohort"), EVERYONE not in self.backends)
+        cohorts = {gender: make_cohort(settings, rows) for gender, rows in split.items()}
+        return msgspec.structs.replace(self, normalisation=settings, cohorts=cohorts)
 
     def aligned(self, vectors: Vectors, role: str) -> Vectors:
         """Checked, and as the back-ends expect them."""
@@ -204,22 +215,3 @@ def _model_genders(cuts: Vectors, models: Groups, trained: list[str]) -> Array:
             f"{names}: give the enrolment a spk2gender"
         )
     return genders
-
-
-def _joined(panels: Sequence[tuple[list[str], Comparison]], names: list[str]) -> Comparison:
-    """One comparison of the models in `names`, from those of the sets they were enrolled in."""
-    if panels[0][0] == names:
-        return panels[0][1]
-    homes = {
-        name: (panel, row)
-        for panel, (members, _) in enumerate(panels)
-        for row, name in enumerate(members)
-    }
-    panel_of, row_of = np.array([homes[name] for name in names]).T
-
-    def compare(models: Places, tests: Places) -> Array:
-        panel, rows = panel_of[models], row_of[models]
-        pieces = [panels[at][1](rows[panel == at], tests) for at in np.unique(panel)]
-        return np.concatenate(pieces)[np.argsort(np.argsort(panel, kind="stable"))]
-
-    return compare

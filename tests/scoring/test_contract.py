@@ -12,7 +12,7 @@ from sre.core.parallel import workers
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.model_file import load_model, save_model
-from sre.scoring import driver
+from sre.scoring import driver, model_rows
 from sre.scoring.scorer import Scorer
 from tests.backends.population import (
     all_pairs,
@@ -91,6 +91,23 @@ def test_blocks_and_workers_change_nothing(scorer, dense, monkeypatch):
     with workers(3):
         np.testing.assert_array_equal(matrix(scorer, ENROLL, TEST), serial)
     assert_same(serial, dense)
+
+
+def test_models_enrolled_once_meet_tests_in_blocks(scorer, dense, monkeypatch):
+    monkeypatch.setattr(model_rows, "NUMBERS_AT_ONCE", 150)
+    names = all_pairs(ENROLL, TEST).models
+    enrolled = scorer.enrol(ENROLL, names)
+    for at in slice(0, 1), slice(1, 9), slice(9, None):
+        tests = TEST.take(at)
+        assert_same(enrolled.score(tests, Trials(names, tests.ids)), dense[:, at].ravel())
+        assert_same(enrolled.score(tests, Trials(names[7:8], tests.ids)), dense[7, at])
+
+
+def test_models_of_unlike_sizes_are_enrolled_in_pieces(scorer, monkeypatch):
+    uneven = ENROLL.take(np.r_[0:18:3, 18:36])
+    whole = matrix(scorer, uneven, TEST)
+    monkeypatch.setattr(model_rows, "NUMBERS_AT_ONCE", 50)
+    assert_same(matrix(scorer, uneven, TEST), whole)
 
 
 def test_saving_changes_nothing(scorer, dense, tmp_path):
