@@ -98,9 +98,16 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         parallel_each(calibrate, blocks(len(trials), BLOCK))
         return llrs
 
-    def first_alone(self) -> "Calibrator":
-        """For the scores of the first part without the others."""
-        return msgspec.structs.replace(self, curves=self.curves[:1], fusion=UNFUSED)
+    def for_parts(self, indices: Sequence[int]) -> "Calibrator":
+        """For the scores of only these parts, in this order.
+
+        The fusion's weights hold only for the whole set, so of fewer the first one's curve counts.
+        """
+        if list(indices) == list(range(len(self.curves))):
+            return self
+        first = Fusion(np.eye(len(indices), dtype=np.float32)[0], 0.0)
+        curves = [self.curves[index] for index in indices]
+        return msgspec.structs.replace(self, curves=curves, fusion=first)
 
     def _trust(self, side: Side) -> Array:
         shares = side.total(side.numbers("duration")) / self.enough_speech

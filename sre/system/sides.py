@@ -110,4 +110,4 @@ def _one_part(
         "system, which is more accurate",
         held[0].name,
     )
-    return held[:1], calibrator and calibrator.first_alone()
+    return held[:1], calibrator and calibrator.for_parts([0])

@@ -162,7 +162,7 @@ def test_fusion_adds_independent_evidence_and_ignores_noise():
     parts, key = [first * 0.01, second * 40 - 7, rng.normal(size=30000)], plain_key(targets)
     calibrator = fit_calibrator(CalibrationSettings(), parts, key)
     assert abs(calibrator.apply(parts, None, None, key) - first - second).mean() < 0.1
-    assert abs(calibrator.first_alone().apply(parts[:1], None, None, key) - first).mean() < 0.1
+    assert abs(calibrator.for_parts([0]).apply(parts[:1], None, None, key) - first).mean() < 0.1
     with pytest.raises(SreError, match="3 systems, not 2"):
         calibrator.apply(parts[:2], None, None, key)
 
