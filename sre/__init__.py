@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from sre.io.tables.scores import read_scores as read_scores
     from sre.io.tables.scores import write_scores as write_scores
     from sre.io.tables.trials import read_trials as read_trials
+    from sre.io.vectors import read_vector_blocks as read_vector_blocks
     from sre.io.vectors import read_vectors as read_vectors
+    from sre.io.vectors import vector_writer as vector_writer
     from sre.io.vectors import write_vectors as write_vectors
     from sre.system.kaldi_import import import_kaldi as import_kaldi
     from sre.system.settings import read_settings as read_settings
@@ -44,7 +46,7 @@ _MODULES = {
     "io.data": ("read_data",),
     "io.tables.scores": ("read_scores", "write_scores"),
     "io.tables.trials": ("read_trials",),
-    "io.vectors": ("read_vectors", "write_vectors"),
+    "io.vectors": ("read_vector_blocks", "read_vectors", "vector_writer", "write_vectors"),
     "training.experiment": ("run_experiment",),
     "system.kaldi_import": ("import_kaldi",),
     "system.speakers": ("enroll",),

@@ -82,7 +82,7 @@ def sad(
     from sre.core.parallel import workers
     from sre.frontend.segments import each_usable, segment_speech
     from sre.io.speech_labels import LABEL, write_speech_labels
-    from sre.io.tables.rttm import write_rttm
+    from sre.io.tables.rttm import write_speech_rttm
     from sre.system.system import settle
 
     chosen = [f"frontend.sad.method={method}"] if method else []
@@ -97,7 +97,7 @@ def sad(
     faults: list[str] = []
     with workers(jobs):
         found = list(each_usable(lambda s: segment_speech(frontend, s)[1], segments, "SAD", faults))
-    (write_speech_labels if out.name == f"utt2{LABEL}" else write_rttm)(out, found)
+    (write_speech_labels if out.name == f"utt2{LABEL}" else write_speech_rttm)(out, found)
     if plot:
         write_plots(plot, found, frontend.settings.rate)
     seconds = sum((spans[:, 1] - spans[:, 0]).sum() for _, spans in found)

@@ -96,12 +96,16 @@ def _kind_of(path: Path, name: Path) -> Kind:
 
 def side_files(path: Path) -> dict[Path, Kind]:
     """The files that are written beside an output of this name."""
-    if path.suffix.lower() not in (".ark", ".csv"):
-        return {}
-    notes = {path.with_name(f"{path.name}.json"): Kind.NOTES}
-    return (
-        notes | {path.with_suffix(".scp"): Kind.INDEX} if path.suffix.lower() == ".ark" else notes
+    beside = (
+        {
+            ".ark": {path.with_suffix(".scp"): Kind.INDEX},
+            ".npy": {path.with_suffix(".ids"): Kind.IDS},
+            ".csv": {},
+        }.get(path.suffix.lower())
+        if path.suffix
+        else None
     )
+    return {} if beside is None else {path.with_name(f"{path.name}.json"): Kind.NOTES} | beside
 
 
 def _head(path: Path) -> bytes:

@@ -15,11 +15,12 @@ import numpy as np
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.segment import Segment
+from sre.core.turns import Turn, by_recording
 from sre.io.atomic import atomic_path
 from sre.io.ids import cut_id
 from sre.io.kaldi.archive import read_archive
 from sre.io.tables.rows import gap_after
-from sre.io.tables.rttm import Turn, read_rttm
+from sre.io.tables.rttm import read_rttm
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def attach_speech_labels(segments: Sequence[Segment], path: str | Path | None) -
         marked = {key: _marked_spans(key, marks, path) for key, marks in read_archive(path)}
         found = [marked.get(segment.id) for segment in segments]
     else:
-        turns = read_rttm(path)
+        turns = by_recording(read_rttm(path))
         found = [_turn_spans(segment, turns) for segment in segments]
     missing = [segment.id for segment, spans in zip(segments, found, strict=True) if spans is None]
     if len(missing) == len(segments):
@@ -86,12 +87,12 @@ def _marked_spans(key: str, marks: Array, path: str | Path) -> Array:
 def _turn_spans(segment: Segment, turns: dict[str, list[Turn]]) -> Array | None:
     """An RTTM file names a recording by its id, or by its bare file name and a channel."""
     if (name := segment.recording or segment.id) in turns:
-        rows = np.array(turns[name])
-        sided = rows[:, 0].min() < rows[:, 0].max()
+        sided = len({turn.channel for turn in turns[name]}) > 1
     elif isinstance(segment.audio, Path) and (name := cut_id(segment.audio.name)) in turns:
-        rows, sided = np.array(turns[name]), True
+        sided = True
     else:
         return None
+    rows = np.array([(turn.channel, turn.start, turn.end) for turn in turns[name]])
     if sided and segment.channel is not None:
         rows = rows[rows[:, 0] == segment.channel]
     spans = rows[:, 1:].clip(segment.start, segment.end) - segment.start

@@ -28,8 +28,8 @@ def cut(tmp_path):
 
 
 def extent(path):
-    (turns,) = read_rttm(path).values()
-    return turns[0][1], turns[-1][2]
+    turns = read_rttm(path)
+    return turns[0].start, turns[-1].end
 
 
 def test_features_follow_the_settings_and_not_the_jobs(cli, voices, tmp_path):

@@ -10,7 +10,7 @@ from sre.core.errors import SreError
 from sre.core.segment import Segment
 from sre.io.kaldi.archive import write_archive
 from sre.io.speech_labels import attach_speech_labels, speech_spans
-from sre.io.tables.rttm import write_rttm
+from sre.io.tables.rttm import write_speech_rttm
 
 CALL = Path("calls/call.sph")
 RTTM = "SPEAKER call 1 1.0 2.0 <NA> <NA> ann <NA> <NA>\nSPEAKER call 2 4.0 1.5 <NA> <NA> bob\n"
@@ -45,7 +45,7 @@ def test_rttm_turns_go_to_their_side_and_segment(tmp_path, text):
 def test_written_rttm_reads_back(tmp_path):
     segments = [Segment("a", CALL, 1, 2.0, 9.0, recording="call"), Segment("b_A", CALL, 0)]
     found = [[[0.5, 1.25], [3, 4]], [[0, 2]]]
-    write_rttm(tmp_path / "rttm", zip(segments, map(np.array, found), strict=True))
+    write_speech_rttm(tmp_path / "rttm", zip(segments, map(np.array, found), strict=True))
     assert spans(segments, tmp_path / "rttm") == found
 
 

@@ -1,5 +1,6 @@
 import csv
 import struct
+import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from sre.core.errors import SreError
 from sre.core.vectors import Vectors
 from sre.io.data import read_data
 from sre.io.kaldi.archive import read_archive, write_archive
-from sre.io.vectors import read_vectors, write_vectors
+from sre.io.vectors import read_vector_blocks, read_vectors, vector_writer, write_vectors
 
 MATRIX = np.random.default_rng(0).normal(size=(40, 5)).astype(np.float32)
 VECTORS = Vectors(
@@ -91,20 +92,20 @@ def test_a_damaged_archive_says_so(tmp_path, entry):
         read_data(tmp_path / "a.ark")
 
 
-@pytest.mark.parametrize("suffix", [".ark", ".npz", ".csv"])
+@pytest.mark.parametrize("suffix", [".ark", ".npz", ".csv", ".npy"])
 def test_labels_quality_and_fingerprint_travel_along(tmp_path, suffix):
     write_vectors(tmp_path / f"v{suffix}", VECTORS)
     assert_same(read_data(tmp_path / f"v{suffix}"), VECTORS)
 
 
-@pytest.mark.parametrize("suffix", [".ark", ".npz", ".csv"])
+@pytest.mark.parametrize("suffix", [".ark", ".npz", ".csv", ".npy"])
 @given(
     st.lists(st.text("aé01=-',;\".#e", min_size=1), min_size=1, max_size=4, unique=True),
     arrays(np.float32, (4, 4), elements=st.floats(-1e6, 1e6, width=32)),
     st.integers(1, 4),
 )
 def test_any_ids_and_values_round_trip(tmp_path_factory, suffix, ids, array, dimension):
-    path = tmp_path_factory.getbasetemp() / f"round{suffix}"
+    path = tmp_path_factory.mktemp("round") / f"v{suffix}"
     vectors = Vectors(ids, array[: len(ids), :dimension])
     write_vectors(path, vectors)
     assert_same(read_data(path), vectors)
@@ -179,7 +180,7 @@ def test_other_programs_npz_files_but_no_pickles(tmp_path):
         np.savez_compressed(path, **contents)
         assert_same(read_data(path), plain)
     np.savez(path, ids=np.array(["a", "b"], object), vectors=MATRIX[:2])
-    with pytest.raises(SreError, match="as strings"):
+    with pytest.raises(SreError, match=r"pickle.*list_of_strings"):
         read_data(path)
 
 
@@ -205,7 +206,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["v.ark", "v.scp", "v.ark.json", "v.npz", "v.csv"])
+@pytest.mark.parametrize("name", ["v.ark", "v.scp", "v.ark.json", "v.npz", "v.csv", "v.npy"])
 @given(st.dictionaries(st.floats(0, 0.999), st.integers(0, 255), max_size=3), st.floats(0.5, 2))
 def test_a_damaged_file_gives_vectors_or_a_message(tmp_path_factory, name, damage, kept):
     folder = tmp_path_factory.mktemp("damaged")
@@ -216,3 +217,55 @@ def test_a_damaged_file_gives_vectors_or_a_message(tmp_path_factory, name, damag
     (folder / name).write_bytes(data[: int(kept * len(data))])
     with suppress(SreError):
         assert np.isfinite(read_vectors(folder / name.removesuffix(".json")).array).all()
+
+
+@pytest.mark.parametrize("suffix", [".ark", ".npz", ".csv", ".npy"])
+def test_windows_are_written_and_read_in_blocks(tmp_path, suffix):
+    starts = 14400 + 0.01 * np.arange(40)
+    blocks = [
+        Vectors([f"w{n}" for n in range(40)][rows], MATRIX[rows], labels, quality, "f00d")
+        for rows, labels in [
+            (slice(0), {}),
+            (slice(9), {}),
+            (slice(9, 10), {"speaker": np.array(["Zoë"])}),
+            (slice(10, 40), {"speaker": np.full(30, "a-longer-name")}),
+        ]
+        for quality in [{"start": starts[rows], "end": starts[rows] + 1.5}]
+    ]
+    with vector_writer(path := tmp_path / f"v{suffix}") as write:
+        for block in blocks:
+            write(block)
+        assert not path.exists()
+    assert_same(read_vectors(path), Vectors.concatenate(blocks))
+    found = list(read_vector_blocks(path, 16))
+    assert list(map(len, found)) == [16, 16, 8]
+    assert_same(Vectors.concatenate(found), Vectors.concatenate(blocks))
+    if suffix in (".npy", ".npz"):
+        loaded = np.load(path)
+        np.testing.assert_equal(loaded if suffix == ".npy" else loaded["vectors"], MATRIX)
+
+
+@pytest.mark.parametrize("suffix", [".ark", ".npz", ".npy"])
+def test_blocks_take_less_memory_than_their_file(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("sre.io.vectors.writing.SPOOLED_BYTES", 2**16)
+    array = np.ones((20, 5000), np.float32)
+    tracemalloc.start()
+    with vector_writer(path := tmp_path / f"v{suffix}") as write:
+        for number in range(50):
+            write(Vectors([f"{number}-{row}" for row in range(20)], array))
+    count = sum(map(len, read_vector_blocks(path, 20)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 1000
+    assert peak < path.stat().st_size / 4
+
+
+def test_a_fault_in_a_late_block_is_found_first(tmp_path):
+    write_archive(tmp_path / "v.ark", [("a", MATRIX[0]), ("b", MATRIX[1]), ("a", -MATRIX[0])])
+    with pytest.raises(SreError, match="two different vectors have the id a"):
+        next(read_vector_blocks(tmp_path / "v.ark", 1))
+    with pytest.raises(SreError, match="different extractors"):  # noqa: SIM117
+        with vector_writer(tmp_path / "mixed.npz") as write:
+            write(VECTORS)
+            write(replace(VECTORS, fingerprint="beef"))
+    assert not (tmp_path / "mixed.npz").exists()

@@ -18,6 +18,7 @@ from sre.augment.channels import transcode
 from sre.augment.noises import add_noise, excerpt, speech_power, synthetic_noise
 from sre.core.parallel import workers
 from sre.core.segment import Segment
+from sre.core.turns import by_recording
 from sre.datasets.synthetic import synthesise
 from sre.frontend.recording import Recording
 from sre.frontend.sad.decisions import to_mask
@@ -93,9 +94,11 @@ def loud(samples):
 
 def meetings(corpus, peers):
     cases = []
-    for name, turns in read_rttm(corpus / "meetings" / "reference.rttm").items():
+    for name, turns in by_recording(read_rttm(corpus / "meetings" / "reference.rttm")).items():
         samples = load(corpus / "meetings" / f"{name}.opus")
-        speech = to_mask(np.array(turns)[:, 1:], len(samples) // HOP, HOP / RATE)
+        speech = to_mask(
+            np.array([(it.start, it.end) for it in turns]), len(samples) // HOP, HOP / RATE
+        )
         cases.append((samples, speech, ~speech))
     detectors = {name: ours(name) for name in METHODS}
     detectors |= {f"{name}, `pad_ms = 200`": ours(name, pad_ms=200) for name in METHODS[:4]}

@@ -7,7 +7,7 @@ believes the sizes that a damaged header claims.
 import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,8 @@ _ARCHIVE_START = re.compile(rb"(\xef\xbb\xbf)?\s*\S+[ \t]+(\0B|\[)")
 _RANGE = r"(?:(\d{1,18}):(\d{1,18})|:)"
 _PLACE = re.compile(rf"(.+?)(?::(\d{{1,18}}))?(?:\[{_RANGE}(?:,{_RANGE})?\])?")
 _ROW_OVERSHOOT = 3  # Kaldi allows a range to run this far past the last row
+
+Entries = Iterable[tuple[str, Array]]
 
 
 def is_archive(head: bytes) -> bool:
@@ -87,8 +89,15 @@ def load_features(place: StoredFeatures) -> Array:
     return array
 
 
-def write_archive(path: str | Path, entries: Iterable[tuple[str, Array]]) -> None:
+def write_archive(path: str | Path, entries: Entries) -> None:
     """A binary ark of float32 vectors or matrices, and an scp of the same name beside it."""
+    with archive_writer(path) as write:
+        write(entries)
+
+
+@contextmanager
+def archive_writer(path: str | Path) -> Iterator[Callable[[Entries], None]]:
+    """As `write_archive`, but gives a function that appends some entries at each call."""
     path = Path(path)
     index = path.with_suffix(".scp")
     if index == path or index.name == "wav.scp":
@@ -100,14 +109,20 @@ def write_archive(path: str | Path, entries: Iterable[tuple[str, Array]]) -> Non
         open(temporary, "wb") as ark,
         open(temporary_index, "w", encoding="utf-8") as scp,
     ):
-        for key, array in entries:
-            if key.split() != [key]:
-                raise SreError(f"the id {key!r} cannot go in {path}: Kaldi's ids have no spaces")
-            ark.write(key.encode() + b" ")
-            scp.write(f"{key}{gap_after(key)}{final}:{ark.tell()}\n")
-            ark.write(b"\0BFV " if array.ndim == 1 else b"\0BFM ")
-            ark.writelines(struct.pack("<bi", 4, size) for size in array.shape)
-            ark.write(np.ascontiguousarray(array, "<f4").data)
+
+        def write(entries: Entries) -> None:
+            for key, array in entries:
+                if key.split() != [key]:
+                    raise SreError(
+                        f"the id {key!r} cannot go in {path}: Kaldi's ids have no spaces"
+                    )
+                ark.write(key.encode() + b" ")
+                scp.write(f"{key}{gap_after(key)}{final}:{ark.tell()}\n")
+                ark.write(b"\0BFV " if array.ndim == 1 else b"\0BFM ")
+                ark.writelines(struct.pack("<bi", 4, size) for size in array.shape)
+                ark.write(np.ascontiguousarray(array, "<f4").data)
+
+        yield write
 
 
 def _is_ark(path: str | Path) -> bool:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -19,10 +20,13 @@ from sre.io.tables.rows import Row, heading, is_heading, read_table, reading
 CHALLENGE_MODELS = "target_speaker_models.csv"
 CHALLENGE_MODEL_VECTORS = "model_ivectors.csv"
 
+TIMES = ("start", "end")
+
 _TOP = 10  # lines, by which the layout is told
-_ID = re.compile(r"id|key|(utt(erance)?|cut|seg(ment)?|file)(id|name)?|[ix]?vectorid")
-_NAMES = {name: name for name in ("speaker", "session", "gender", "language", "duration")}
-_NAMES |= {"spk": "speaker", "speakerid": "speaker", "durationsecs": "duration"}
+ID_COLUMN = re.compile(r"id|key|(utt(erance)?|cut|seg(ment)?|file)(id|name)?|[ix]?vectorid")
+COLUMN_NAMES = {name: name for name in ("speaker", "session", "gender", "language", "duration")}
+COLUMN_NAMES |= {name: name for name in TIMES}
+COLUMN_NAMES |= {"spk": "speaker", "speakerid": "speaker", "durationsecs": "duration"}
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -34,48 +38,76 @@ _NOT_TEXT = re.compile(
 
 def is_vector_csv(head: bytes) -> bool:
     lines = head.decode(errors="replace").splitlines()[:_TOP]
-    return head.startswith(b"id,v0") or any(map(_is_mostly_numbers, lines))
+    return head.startswith((b"id,v0", b"id,start,end,v0")) or any(map(_is_mostly_numbers, lines))
 
 
-def write_vector_csv(path: Path, vectors: Vectors) -> None:
-    values = ",%.9g" * vectors.dimension  # nine digits give a float32 back exactly
+@contextmanager
+def vector_csv_writer(path: Path) -> Iterator[Callable[[Vectors], None]]:
+    """Gives a function that appends a block of vectors. Windows have their times after the id."""
     with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8") as file:
-        print("id", *(f"v{number}" for number in range(vectors.dimension)), sep=",", file=file)
-        for name, row in zip(vectors.ids, vectors.array, strict=True):
-            cell = f"'{name}" if _NOT_TEXT.fullmatch(name) else name
-            if re.search(r'[\s,;"]', cell):
-                cell = '"' + cell.replace('"', '""') + '"'
-            print(cell + values % tuple(row.tolist()), file=file)
+        times: list[str] = []
+
+        def write(block: Vectors) -> None:
+            if not len(block):
+                return
+            if not file.tell():
+                times.extend(TIMES if block.quality.keys() >= set(TIMES) else ())
+                names = (f"v{number}" for number in range(block.dimension))
+                print("id", *times, *names, sep=",", file=file)
+            spans = [block.quality.get(it, np.full(len(block), np.nan)).tolist() for it in times]
+            values = ",%r" * len(times) + ",%.9g" * block.dimension  # nine digits keep a float32
+            for name, row, *span in zip(block.ids, block.array, *spans, strict=True):
+                print(csv_cell(name) + values % (*span, *row.tolist()), file=file)
+
+        yield write
 
 
-def read_vector_csv(path: Path) -> Vectors:
-    """A header may name columns that are not values: the id, labels and the duration."""
+def csv_cell(text: str) -> str:
+    """Quoted if need be, and with an apostrophe where a spreadsheet would not leave it as text."""
+    cell = f"'{text}" if _NOT_TEXT.fullmatch(text) else text
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[\s,;"]', cell) else cell
+
+
+def read_vector_csv(path: Path, size: int) -> Iterator[Vectors]:
+    """Blocks of up to `size` rows. A header may name columns of ids, labels and measures."""
     with reading(path):
         header, first, rows = _start(path)
         named = _named_columns(header, first.fields)
-        columns: dict[str, list[str]] = {name: [] for name in named.values()}
-        values: list[Array] = []
-        for line, fields in chain([first], rows):
-            fields += [""] * (max(named) + 1 - len(fields))
-            for at in sorted(named, reverse=True):
-                columns[named[at]].append(fields.pop(at).strip())
-            values.append(_numbers(fields, f"{path}, line {line}"))
-            if len(values[-1]) != len(values[0]) or not columns["id"][-1]:
-                raise SreError(
-                    f"{path}, line {line}: expected an id and {len(values[0])} values as in the "
-                    f"first row, not {len(values[-1])}"
-                )
+        rows, dimension = chain([first], rows), None
+        while True:
+            columns: dict[str, list[str]] = {name: [] for name in named.values()}
+            values: list[Array] = []
+            for line, fields in islice(rows, size):
+                fields += [""] * (max(named) + 1 - len(fields))
+                for at in sorted(named, reverse=True):
+                    columns[named[at]].append(fields.pop(at).strip())
+                values.append(_numbers(fields, f"{path}, line {line}"))
+                dimension = dimension or len(values[0])
+                if len(values[-1]) != dimension or not columns["id"][-1]:
+                    raise SreError(
+                        f"{path}, line {line}: expected an id and {dimension} values as in the "
+                        f"first row, not {len(values[-1])}"
+                    )
+            if not values:
+                return
+            yield _as_vectors(path, columns, np.stack(values))
+
+
+def _as_vectors(path: Path, columns: dict[str, list[str]], values: Array) -> Vectors:
     ids = [cell.removeprefix("'") for cell in columns.pop("id")]
-    quality = {}
-    if "duration" in columns:
-        quality["duration"] = _numbers(columns.pop("duration"), f"{path}, in the durations")
-        if np.isfinite(quality["duration"]).sum() != len(ids):
-            raise SreError(f"{path}: every row needs its duration, as one number of seconds")
+    quality = {
+        name: _numbers(columns.pop(name), f"{path}, in the column {name}", float)
+        for name in ("duration", *TIMES)
+        if name in columns
+    }
+    for name, seconds in quality.items():
+        if len(seconds) != len(ids) or not (name in TIMES or np.isfinite(seconds).all()):
+            raise SreError(f"{path}: every row needs its {name}, as one number of seconds")
     labels = {
         name: np.array([clean_label(name, cell, path) for cell in cells])
         for name, cells in columns.items()
     }
-    return Vectors(ids, np.stack(values), labels, quality)
+    return Vectors(ids, values, labels, quality)
 
 
 def enrol_challenge_models(vectors: Vectors, models: Path) -> Vectors:
@@ -107,7 +139,7 @@ def _start(path: Path) -> tuple[list[str], Row, Iterator[Row]]:
         raise SreError(f"{path} holds no vectors: each row needs an id and then its values")
     above = [[heading(field) for field in row.fields] for row in top[:first]]
     header = max(above, key=lambda names: sum(map(is_heading, names)), default=[])
-    has_id = any(map(_ID.fullmatch, header))
+    has_id = any(map(ID_COLUMN.fullmatch, header))
     if not has_id and all(re.fullmatch(r"-?\d+\.\d+(e.*)?", it.fields[0]) for it in top[first:]):
         raise SreError(f"{path} has values in its first column: put the ids there")
     return header, top[first], chain(top[first + 1 :], rows)
@@ -115,11 +147,11 @@ def _start(path: Path) -> tuple[list[str], Row, Iterator[Row]]:
 
 def _named_columns(header: list[str], first: list[str]) -> dict[int, str]:
     """By place. Text under a name without digits is a label, whatever the name."""
-    places = {"id": next((at for at, name in enumerate(header) if _ID.fullmatch(name)), 0)}
+    places = {"id": next((at for at, name in enumerate(header) if ID_COLUMN.fullmatch(name)), 0)}
     for at, (name, cell) in enumerate(zip_longest(header, first[: len(header)], fillvalue="")):
-        name = _NAMES.get(name, name)
+        name = COLUMN_NAMES.get(name, name)
         is_text = name.isalpha() and not re.match(rf"[\s\[]*{_NUMBER}", cell)
-        if at != places["id"] and (is_text or name in _NAMES.values()):
+        if at != places["id"] and (is_text or name in COLUMN_NAMES.values()):
             places.setdefault(name, at)
     return {at: name for name, at in places.items()}
 
@@ -160,8 +192,8 @@ def _words(fields: list[str]) -> list[str]:
     return " ".join(fields).replace("[", " ").replace("]", " ").split()
 
 
-def _numbers(fields: list[str], place: str) -> Array:
+def _numbers(fields: list[str], place: str, dtype: type = np.float32) -> Array:
     try:
-        return np.array(_words(fields), np.float32)
+        return np.array(_words(fields), dtype)
     except ValueError as error:
         raise SreError(f"{place}: {str(error)[:100]}: correct the value") from error

@@ -1,0 +1,86 @@
+"""The list that names the rows of a bare matrix."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sre.core.errors import SreError, examples
+from sre.core.model import Array
+from sre.io.ids import AUDIO_FILE, as_id, path_id
+from sre.io.kaldi.labels import clean_label
+from sre.io.tables.rows import read_table, reading
+from sre.io.tables.vector_csv import COLUMN_NAMES, ID_COLUMN
+
+OWN_ENDINGS = (".ids", ".ids.txt", "_ids.txt", ".txt", ".list", ".lst", ".keys", ".tsv", ".csv")
+SHARED_NAMES = ("ids.txt", "ids", "keys.txt", "utts.txt")
+
+
+class Names(NamedTuple):
+    """The fields of `Vectors`, but for the array."""
+
+    ids: list[str]
+    labels: dict[str, Array]
+    quality: dict[str, Array]
+    fingerprint: str | None = None
+
+
+def names_beside(path: Path, count: int) -> Names:
+    """From `NAME.ids` or the like. A single vector needs no list, and is named after its file."""
+    places = [path.with_name(path.stem + ending) for ending in OWN_ENDINGS]
+    if count != 1:
+        places += [path.with_name(name) for name in SHARED_NAMES]
+    listed = next(filter(_is_list, places), None)
+    if count == 1 and listed != places[0]:  # `cut.txt` beside `cut.npy` may be its transcript
+        return Names([path_id(path.stem)], {}, {})
+    if listed is None:
+        raise SreError(
+            f"{path} has {count} vectors but no ids: list them in {places[0]}, one on each line"
+        )
+    names = _read_list(listed, count)
+    if len(names.ids) != count:
+        raise SreError(
+            f"{listed} lists {len(names.ids)} ids ({examples(names.ids)}) for the {count} vectors "
+            f"of {path.name}: give one line for each"
+        )
+    return names
+
+
+def _is_list(path: Path) -> bool:
+    """`NAME.csv` may hold vectors of its own."""
+    if not os.path.isfile(path):
+        return False
+    with reading(path), open(path, "rb") as stream:
+        return not re.search(rb"\bv0\b", stream.readline(4096))
+
+
+def _read_list(path: Path, count: int) -> Names:
+    """Lines of `id` or `id speaker`, or a table with a header."""
+    with reading(path):
+        lines = path.read_text(encoding="utf-8-sig").strip().split("\n")
+    if path.suffix == ".ids" and len(lines) == count and all(it.split() == [it] for it in lines):
+        return Names([path_id(it) if AUDIO_FILE.search(it) else it for it in lines], {}, {})
+    header, rows = read_table(path)
+    at = next((at for at, name in enumerate(header) if ID_COLUMN.fullmatch(name)), 0)
+    if not header:
+        if all(AUDIO_FILE.search(row.fields[-1]) for row in rows):  # paths, which may hold spaces
+            return Names([path_id(" ".join(row.fields)) for row in rows], {}, {})
+        header = ["id", "speaker"][: len(rows[0].fields)]
+    for line, fields in rows:
+        if not at < len(fields) <= len(header) or not fields[at]:
+            raise SreError(f"{path}, line {line}: expected `id` or `id speaker`, or add a header")
+    names = Names([], {}, {})
+    for place, name in enumerate(header):
+        cells = ["".join(row.fields[place : place + 1]) for row in rows]
+        name = COLUMN_NAMES.get(name, name)
+        if place == at:
+            names.ids.extend(path_id(it) if AUDIO_FILE.search(it) else as_id(it) for it in cells)
+        elif name in ("duration", "start", "end"):
+            if not all(re.fullmatch(r"\d+([.,]\d*)?", it) for it in cells):
+                raise SreError(f"{path}: every row needs its {name}, as one number of seconds")
+            names.quality[name] = np.array([it.replace(",", ".") for it in cells], float)
+        elif name:
+            names.labels[name] = np.array([clean_label(name, it, path) for it in cells])
+    return names
