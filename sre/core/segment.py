@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from sre.core.model import Array
 
@@ -14,6 +15,14 @@ class Samples:
 
     array: Array
     rate: int
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The contents of an audio file that has no path, in memory or in a temporary file."""
+
+    contents: bytes | BinaryIO = field(repr=False)
+    piped: bool = False  # so its writer could not go back to correct the length in its header
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class Segment:
     """
 
     id: str
-    audio: Path | Samples | Pipe | StoredFeatures
+    audio: Path | Samples | Encoded | Pipe | StoredFeatures
     channel: int | None = None  # counts from 0
     start: float = 0.0  # seconds
     end: float | None = None

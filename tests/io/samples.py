@@ -28,6 +28,21 @@ LIBSNDFILE = {
     "opus": ("OGG", "OPUS", 16000),
     "mp3": ("MP3", "MPEG_LAYER_III", 16000),
 }
+FFMPEG = {
+    "m4a": ("mp4", "aac", 16000),
+    "avi": ("avi", "mp3", 16000),
+    "flv": ("flv", "aac", 44100),
+    "wma": ("asf", "wmav2", 16000),
+    "webm": ("webm", "libopus", 48000),
+    "wavpack": ("wv", "wavpack", 16000),
+    "caf-alac": ("caf", "alac", 16000),
+    "wav-mp3": ("wav", "mp3", 16000),
+    "wav-g722": ("wav", "g722", 16000),
+    "wav-g726": ("wav", "g726", 8000),
+    "mpeg-ts": ("mpegts", "aac", 16000),
+    "ac3": ("ac3", "ac3", 32000),
+    "aac": ("adts", "aac", 16000),
+}
 KINDS = [*LIBSNDFILE, "shorten", "m4a"]
 
 
@@ -42,8 +57,8 @@ def hum(seconds=2.0, rate=8000, pitch=130.0):
 def encode(kind, seconds=2.0):
     if kind == "shorten":
         return shorten_sphere(np.round(hum(seconds)[:, None] * 32768).astype(int))
-    if kind == "m4a":
-        return _m4a(hum(seconds, 16000), 16000)
+    if kind in FFMPEG:
+        return through_ffmpeg(hum(seconds, FFMPEG[kind][2]), *FFMPEG[kind])
     container, coding, rate = LIBSNDFILE[kind]
     stream = io.BytesIO()
     soundfile.write(stream, hum(seconds, rate), rate, coding, format=container)
@@ -82,11 +97,12 @@ def shorten_sphere(samples):
     return sphere(shorten_stream(channels, count, commands), count=count, channels=channels)
 
 
-def _m4a(samples, rate):
+def through_ffmpeg(samples, container, codec, rate, **options):
     stream = io.BytesIO()
-    with av.open(stream, "w", format="mp4") as container:
-        track = container.add_stream("aac", rate=rate, layout="mono")
+    with av.open(stream, "w", format=container, options=options) as file:
+        track = file.add_stream(codec, rate=rate, layout="mono")
+        track.cctx.bit_rate = 32000 if codec == "g726" else 64000
         frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
         frame.rate, frame.pts = rate, 0
-        container.mux([*track.encode(frame), *track.encode(None)])
+        file.mux([*track.encode(frame), *track.encode(None)])
     return stream.getvalue()

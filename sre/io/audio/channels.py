@@ -9,28 +9,79 @@ SAME_SIGNAL = 0.8  # correlation; the two sides of a call stay below it even wit
 MAX_DELAY = 0.01  # seconds between two microphones
 EMPTY = 10 ** (-50 / 10)  # of the loudest channel's power
 STEADY = 10 ** (6 / 10)  # hiss and hum never rise this far above their own floor
+EXCERPT = 2**22  # samples of all channels together, on which they are compared
 
 
-def only_talker(channels: Array, rate: int) -> int:
-    """The loudest of (channels, samples), if the others repeat it or carry nothing."""
-    centred = channels - channels.mean(axis=1, keepdims=True)
-    power = np.square(centred).mean(axis=1)
-    loudest = int(power.argmax())
-    for number, channel in enumerate(centred):
-        if number == loudest or power[number] <= EMPTY * power[loudest]:
-            continue
-        is_background = power[number] < power[loudest] / 10 and _is_steady(channel, rate)
-        if not is_background and not same_signal(channel, centred[loudest], rate):
-            raise BadAudio(
-                "its channels carry different signals: pick a side with FILE:A or FILE:B "
-                "(in wav.scp too), or pass one channel"
-            )
-    return loudest
+class Survey:
+    """What is known of a recording's channels, from the blocks that it has been shown."""
+
+    def __init__(self, rate: int) -> None:
+        self.rate = rate
+        self._energy: Array | float = 0.0
+        self._tenths: list[Array] = []  # (channels, count) power in each tenth of a second
+        self._seconds: list[Array] = []  # (channels, rate), spread evenly over the recording
+        self._stride = 1
+        self._latest: Array | None = None  # the last block, which is kept whole
+
+    def add(self, channels: Array) -> None:
+        """A block of (channels, samples)."""
+        centred = channels - channels.mean(axis=1, keepdims=True)
+        self._energy = self._energy + np.vecdot(centred, centred).astype(float)
+        if self._latest is not None:
+            self._summarise(self._latest)
+        self._latest = centred
+
+    @property
+    def loudest(self) -> int:
+        return int(np.argmax(self._energy))
+
+    def only_talker(self) -> int:
+        """The loudest channel, if the others repeat it or carry nothing."""
+        energy, loudest = np.asarray(self._energy), self.loudest
+        for number, own in enumerate(energy):
+            if number == loudest or own <= EMPTY * energy[loudest]:
+                continue
+            is_background = own < energy[loudest] / 10 and self._is_steady(number)
+            if not is_background and not self.alike(number, loudest):
+                raise BadAudio(
+                    "its channels carry different signals: pick a side with FILE:A or FILE:B "
+                    "(in wav.scp too), or pass one channel"
+                )
+        return loudest
+
+    def alike(self, one: int, other: int) -> bool:
+        """Whether two channels carry one sound, as a copy or through two microphones."""
+        assert self._latest is not None
+        excerpt = self._latest
+        if self._seconds:
+            excerpt = np.concatenate([*self._seconds, *self._spread(excerpt)], axis=1)
+        first, second = excerpt[one], excerpt[other]
+        return _same_signal(first, second, self.rate)
+
+    def _is_steady(self, channel: int) -> bool:
+        assert self._latest is not None
+        latest = self._by_tenth(self._latest[channel : channel + 1])[0]
+        power = np.concatenate([*(it[channel] for it in self._tenths), latest])
+        return len(power) > 0 and bool(power.max() <= STEADY * np.quantile(power, 0.1))
+
+    def _summarise(self, block: Array) -> None:
+        self._tenths.append(self._by_tenth(block))
+        self._seconds += self._spread(block)
+        while len(self._seconds) > 1 and sum(it.size for it in self._seconds) > EXCERPT:
+            self._seconds, self._stride = self._seconds[::2], 2 * self._stride
+
+    def _spread(self, block: Array) -> list[Array]:
+        starts = range(0, block.shape[1], self._stride * self.rate)
+        return [block[:, at : at + self.rate].copy() for at in starts]
+
+    def _by_tenth(self, block: Array) -> Array:
+        width = self.rate // 10
+        count = block.shape[1] // width
+        return block[:, : count * width].reshape(len(block), count, width).var(axis=2)
 
 
-def same_signal(first: Array, second: Array, rate: int) -> bool:
+def _same_signal(first: Array, second: Array, rate: int) -> bool:
     """Whether they are alike but for gain, polarity and a short delay."""
-    first, second = first - first.mean(), second - second.mean()
     needed = SAME_SIGNAL * np.linalg.norm(first) * np.linalg.norm(second)
     if abs(first @ second) > needed:
         return True
@@ -40,9 +91,3 @@ def same_signal(first: Array, second: Array, rate: int) -> bool:
     )
     reach = round(MAX_DELAY * rate)
     return bool(np.abs(np.fft.irfft(cross, rate)[np.arange(-reach, reach + 1)]).max() > needed)
-
-
-def _is_steady(samples: Array, rate: int) -> bool:
-    width = rate // 10
-    power = samples[: len(samples) // width * width].reshape(-1, width).var(axis=1)
-    return len(power) > 0 and bool(power.max() <= STEADY * np.quantile(power, 0.1))

@@ -5,13 +5,14 @@ import re
 import shlex
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from sre.core.errors import BadAudio
-from sre.io.audio.span import MAX_SAMPLES, Span
+from sre.io.audio.span import Span
+from sre.io.audio.views import SMALL_FILE, spool
 
-MAX_OUTPUT = 2 * MAX_SAMPLES  # bytes
 _BROKEN_PIPE = 141  # a later stage had read all that it needed
 
 
@@ -41,7 +42,8 @@ def sph2pipe_line(file: str, channel: int) -> str:
     return f"sph2pipe -f wav -p -c {channel + 1} {shlex.quote(file)} |"
 
 
-def run_pipe(command: str) -> bytes:
+def run_pipe(command: str) -> bytes | BinaryIO:
+    """What the command wrote: if that is long, as a temporary file."""
     with (
         tempfile.TemporaryFile() as messages,
         subprocess.Popen(
@@ -52,10 +54,11 @@ def run_pipe(command: str) -> bytes:
         ) as process,
     ):
         assert process.stdout
-        output = process.stdout.read(MAX_OUTPUT + 1)
-        if len(output) > MAX_OUTPUT:
+        try:
+            output = spool(iter(partial(process.stdout.read, SMALL_FILE), b""))
+        except BadAudio:
             process.kill()
-            raise BadAudio(f"its command wrote more than the limit of {MAX_OUTPUT:,} bytes")
+            raise
         if process.wait() not in (0, _BROKEN_PIPE):
             messages.seek(max(messages.seek(0, 2) - 300, 0))
             said = " ".join(messages.read().decode(errors="replace").split()) or "no message"

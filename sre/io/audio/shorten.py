@@ -5,11 +5,11 @@ stream is skimmed first, to count its samples.
 """
 
 import numpy as np
-from desphere_native import shorten_to_pcm
 
 from sre.core.errors import BadAudio
 from sre.core.jit import kernel
 from sre.core.model import Array
+from sre.io.audio.span import MAX_KEPT
 
 _QUIT, _BLOCK_SIZE, _BIT_SHIFT, _LPC, _ZERO, _VERBATIM = range(4, 10)
 _PADDING = 2**16  # samples that the last block may add
@@ -17,7 +17,15 @@ _PADDING = 2**16  # samples that the last block may add
 
 def decode_shorten(data: bytes, total: int, channels: int) -> Array:
     """(total, channels) int16, from a stream of PCM or µ-law."""
-    wanted = total * channels
+    try:
+        from desphere_native import shorten_to_pcm
+    except ImportError as error:
+        raise BadAudio(
+            "it is compressed with shorten, which needs desphere-native: install that, or convert "
+            "the file with sph2pipe"
+        ) from error
+    if (wanted := total * channels) > MAX_KEPT:
+        raise BadAudio(f"it is over the limit for shorten, {MAX_KEPT:,} samples")
     try:
         found = _count_samples(np.frombuffer(data, np.uint8), wanted + _PADDING)
         if not wanted <= found <= wanted + _PADDING:

@@ -1,17 +1,27 @@
 """The stretch of a recording to decode, and the limits on what a header may claim."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from sre.core.errors import BadAudio
 from sre.core.model import Array
 
 MAX_HOURS = 4
-MAX_SAMPLES = 2**29  # of all channels together: 2 GB as float32
+MAX_SAMPLES = 2**32  # that are decoded, of all channels together
+MAX_KEPT = 2**29  # samples of one channel at the wanted rate: 2 GB as float32
 MAX_CHANNELS = 64
 RATES = range(2_000, 768_001)
 MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi
+BLOCK = 2**21  # samples of all channels together, which are decoded at a time
 
 Sound = tuple[Array, int]  # (samples, channels) of any number type, and their rate
+Blocks = Iterator[Sound]
+
+
+class NeedsWhole(Exception):
+    """This coding has no way to seek: decode all of it, and cut that."""
 
 
 class Span(NamedTuple):
@@ -31,27 +41,51 @@ class Span(NamedTuple):
         if not (0 <= self.start < min(end, seconds) and end <= seconds + MAX_OVERSHOOT):
             raise BadAudio(
                 f"{self.start:g} to {end:g} s is not within its {seconds:.2f} s: "
-                "correct the segments file"
+                "correct the span or the segments file"
             )
         wanted = range(round(self.start * rate), min(round(end * rate), total))
         check_length(wanted.stop - wanted.start, rate, channels)
         return wanted
-
-    def cut(self, sound: Sound) -> Sound:
-        samples, rate = sound
-        wanted = self.frames(len(samples), rate, samples.shape[1])
-        return samples[wanted.start : wanted.stop], rate
 
 
 WHOLE = Span()
 
 
 def check_length(count: int, rate: int, channels: int) -> None:
-    if count > MAX_HOURS * 3600 * rate or count * channels > MAX_SAMPLES:
+    if count > (MAX_HOURS * 3600 + MAX_OVERSHOOT) * rate or count * channels > MAX_SAMPLES:
         raise BadAudio(
             f"{count / rate / 3600:.1f} hours is over the limit for a cut ({MAX_HOURS} hours, and "
             f"{MAX_SAMPLES:,} samples): cut it up with a segments file"
         )
+
+
+def in_blocks(wanted: range, channels: int) -> Iterator[range]:
+    step = BLOCK // channels
+    return (wanted[at : at + step] for at in range(0, len(wanted), step))
+
+
+def gathered(pieces: Blocks) -> Blocks:
+    """Pieces of any size, such as a codec's frames, as blocks. They are held to the limits."""
+    held: list[Array] = []
+    form, count, size = None, 0, 0
+    for samples, rate in pieces:
+        channels = samples.shape[1]
+        if form is None:
+            form = rate, channels
+            WHOLE.frames(1, *form)
+        if (rate, channels) != form:
+            raise BadAudio(
+                f"after {count / form[0]:.1f} s it changes from {form[1]} channel(s) at {form[0]} "
+                f"Hz to {channels} at {rate} Hz: save each part as a file of its own"
+            )
+        if held and (size + samples.size > BLOCK or samples.dtype != held[0].dtype):
+            yield np.concatenate(held), rate
+            held, size = [], 0
+        held.append(samples)
+        count, size = count + len(samples), size + samples.size
+        check_length(count, rate, channels)
+    if held:
+        yield np.concatenate(held), rate
 
 
 def truncated(evidence: str) -> BadAudio:
