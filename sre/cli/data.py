@@ -66,8 +66,8 @@ def check(
     from sre.core.parallel import workers
     from sre.datasets.check import check_data
 
-    frontends = [part.frontend for part in sre.load(model).parts] if model else []
-    rate = max((it.settings.rate for it in frontends if it), default=None)
+    embedders = [part.embedder for part in sre.load(model).parts] if model else []
+    rate = max((it.rate for it in embedders if it), default=None)
     with workers(jobs):
         report = check_data(data, trials=trials, rate=rate, allow_pipes=allow_pipes)
     if as_json:

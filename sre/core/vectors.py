@@ -85,6 +85,12 @@ def label_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Array]:
     return {name: np.array([row.get(name, "") for row in rows]) for name in names}
 
 
+def quality_columns(rows: Sequence[Mapping[str, float]]) -> dict[str, Array]:
+    """The quality measures of cuts, as the columns that `Vectors` holds."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, np.nan) for row in rows], np.float32) for name in names}
+
+
 def matching(labels: Mapping[str, Array], selection: Selection) -> Array:
     """A mask of the rows that have one of the wanted values in every selected label."""
     for name in selection:

@@ -13,19 +13,19 @@ from sre.frontend.cepstra import lifter_weights, lp_cepstra, mel_cepstra, root_c
 from sre.frontend.normalise import standardise, warp
 from sre.frontend.quality import signal_quality
 from sre.frontend.recording import Analysis, Recording
-from sre.frontend.sad.cascade import detect, require, standard_analysis
+from sre.frontend.sad.cascade import TWO_SIDED, detect, require, standard_analysis
 from sre.frontend.sad.decisions import to_mask, widen
 from sre.frontend.sad.energy import kaldi_vad
 from sre.frontend.sad.trained import SadModel
 from sre.frontend.settings import FrontendSettings
 from sre.frontend.spectrum import Framing
 from sre.frontend.temporal import add_deltas, rasta
+from sre.io.model_file import digest
 
 Labels = Mapping[str, str]
 
 NO_LABELS: Labels = MappingProxyType({})
 LEAST_SPEECH = 0.1  # seconds
-SPEECH_BY_VOICE = (0.05, 0.2), (0, 1)  # from the share of voice, how much of a cut counts as speech
 BAND_FLOOR = 1e-9  # of the loudest frame's energy
 POWER_16_BIT = 32768.0**2
 
@@ -33,7 +33,7 @@ POWER_16_BIT = 32768.0**2
 @dataclass(frozen=True, eq=False)
 class Features:
     frames: Array  # (speech frames, dimension), float32
-    quality: dict[str, float]  # `duration` is the seconds of speech
+    times: Array  # (speech frames,) of their middles, in seconds
 
 
 class Frontend(Model, frozen=True, tag="Frontend"):
@@ -50,32 +50,46 @@ class Frontend(Model, frozen=True, tag="Frontend"):
         """Seconds from one frame to the next."""
         return self.settings.hop / self.settings.rate
 
+    @property
+    def two_sided(self) -> bool:
+        """Whether a detector listens to the other side of a call."""
+        return bool(TWO_SIDED & self.settings.sad.detectors)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal front ends have equal keys."""
+        return digest(self)
+
     def features(
         self, recording: Recording, labels: Labels = NO_LABELS, spans: Array | None = None
     ) -> Features:
         """The normalised speech frames. The arguments are those of `speech`."""
-        s = self.settings
+        return self.features_of(recording, self.usable_speech(recording, labels, spans))
+
+    def features_of(self, recording: Recording, speech: Array) -> Features:
+        """The frames in a mask from `usable_speech`, normalised."""
+        analysis = self._analyse(recording)
+        times = (np.flatnonzero(speech) + 0.5) * self.step
+        cepstra, speech = self._live(analysis, self._cepstra(analysis, speech), speech)
+        if self.settings.level == "relative":
+            cepstra[:, 0] -= cepstra[:, 0] @ speech / len(times)
+        return Features(self._speech_frames(cepstra, speech), times)
+
+    def signal_quality(self, recording: Recording, speech: Array) -> dict[str, float]:
+        """`snr` and `reverberation`, for a mask from `usable_speech`."""
+        analysis = self._analyse(recording)
+        return signal_quality(*self._live(analysis, analysis.decibels, speech))
+
+    def usable_speech(
+        self, recording: Recording, labels: Labels = NO_LABELS, spans: Array | None = None
+    ) -> Array:
+        """`speech`, which raises BadAudio if there is too little."""
         analysis = self._analyse(recording)
         if not (analysis.unbroken or analysis.live.any()):
             raise BadAudio("silent")
         speech = self.speech(recording, labels, spans)
-        count = int(np.count_nonzero(speech))
-        duration = count * self.step
-        if duration < LEAST_SPEECH:
-            raise BadAudio(f"no speech: found {duration:.2f} s, and {LEAST_SPEECH} s is the least")
-
-        quality = {"duration": duration}
-        if s.sad.measure_voice:
-            voice = self.voice_share(recording, speech)
-            voiced = duration * float(np.interp(voice, *SPEECH_BY_VOICE))
-            quality = {"duration": max(voiced, LEAST_SPEECH), "voice": voice}
-        cepstra, decibels = self._cepstra(analysis, speech), analysis.decibels
-        if s.level == "relative":
-            if not analysis.unbroken:  # steps into digital silence would ring in the filters
-                cepstra, speech, decibels = (x[analysis.live] for x in (cepstra, speech, decibels))
-            cepstra[:, 0] -= cepstra[:, 0] @ speech / count
-        quality |= signal_quality(decibels, speech)
-        return Features(self._speech_frames(cepstra, speech), quality)
+        require_speech(np.count_nonzero(speech) * self.step)
+        return speech
 
     def speech(
         self, recording: Recording, labels: Labels = NO_LABELS, spans: Array | None = None
@@ -99,6 +113,12 @@ class Frontend(Model, frozen=True, tag="Frontend"):
         heard = standard_analysis(self._enhanced(recording))
         speech = _regrid(speech, self._analyse(recording), heard)
         return require(self.sad_model).voice_share(heard.bands[:, heard.live], speech[heard.live])
+
+    def _live(self, analysis: Analysis, values: Array, speech: Array) -> tuple[Array, Array]:
+        """Without digital silence, since the steps into it would ring in the filters."""
+        if analysis.unbroken or self.settings.level != "relative":
+            return values, speech
+        return values[analysis.live], speech[analysis.live]
 
     def _detect(self, name: str, recording: Recording) -> Array:
         s = self.settings
@@ -157,6 +177,11 @@ class Frontend(Model, frozen=True, tag="Frontend"):
         elif s.normalise != "none":
             frames = standardise(frames, variance=s.normalise != "mean", window=s.sliding_frames)
         return frames[speech] if keep is None else frames
+
+
+def require_speech(seconds: float) -> None:
+    if seconds < LEAST_SPEECH:
+        raise BadAudio(f"no speech: found {seconds:.2f} s, and {LEAST_SPEECH} s is the least")
 
 
 def _regrid(speech: Array, old: Analysis, new: Analysis) -> Array:

@@ -14,6 +14,7 @@ from sre.frontend.spectrum import Framing, fft_size, filtered_power
 
 SILENCE = 1e-8  # of the loudest frame's energy
 FAINTEST = 1e-20  # keeps logarithms finite where everything is silent
+LONG_SECONDS = 300  # a longer recording keeps only its last two analyses
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,5 +101,7 @@ class Recording:
     def _analyse(self, framing: Framing, bank: Array) -> Analysis:
         key = framing, id(bank)  # banks are cached for good
         if key not in self._analyses:
+            if len(self._analyses) > 1 and len(self.samples) > LONG_SECONDS * self.rate:
+                del self._analyses[next(iter(self._analyses))]
             self._analyses[key] = analyse(self.samples, framing, bank)
         return self._analyses[key]

@@ -22,7 +22,7 @@ HEADER = "header.json"
 _FIRST_NAME = 30  # bytes into a zip
 _DAMAGE = (
     *(zipfile.BadZipFile, msgspec.DecodeError, TokenError, SyntaxError, OverflowError),
-    *(KeyError, ValueError, TypeError, EOFError, OSError, RuntimeError),
+    *(LookupError, ValueError, TypeError, EOFError, OSError, RuntimeError),
 )
 
 

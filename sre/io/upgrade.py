@@ -18,6 +18,13 @@ _IMPLIED_IN_FORMAT_1: dict[str, Record] = {
 
 
 def _to_format_2(record: Record) -> Record:
+    if record["kind"] == "Part":
+        stages = {it: record.pop(it) for it in ("frontend", "ubm", "extractor", "stored_features")}
+        record["embedder"] = stages["frontend"] and {"kind": "GmmEmbedder", **stages}
+    if record["kind"] == "System":  # all the audio is heard, and the first part measures quality
+        first = record["parts"][0]["embedder"]
+        finder = {"kind": "SpeechFinder", "speech_by_voice": [0.05, 0.2]}
+        record["speech"] = first and finder | {"meter": first["frontend"]}
     return _IMPLIED_IN_FORMAT_1.get(record["kind"], {}) | record
 
 

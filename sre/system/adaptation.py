@@ -1,7 +1,6 @@
 """Refitting a system's back-ends and calibration to other audio, with the extractors it has."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace as with_fields
 from functools import partial
 from typing import Any
@@ -17,6 +16,7 @@ from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
+from sre.embedders.base import untrained
 from sre.io.data import Data, read_data
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, score_held_out, train_calibrator
@@ -24,7 +24,7 @@ from sre.scoring.logistic import LEAST_SLOPE, Fusion, fit_fusion
 from sre.scoring.scorer import Scorer, adapt_scorer
 from sre.system.cluster import computing
 from sre.system.extraction import extract_vectors
-from sre.system.part import Part, every_part, require_suitable, untrained
+from sre.system.part import Part, every_part
 from sre.system.settings import Overrides, PartSettings, SystemSettings, read_settings
 from sre.system.sides import Sides
 from sre.system.system import System, settle
@@ -58,7 +58,7 @@ def adapt_system(
         )
     source = read_data(data, allow_pipes=allow_pipes)
     with computing(jobs, scheduler, chosen.cluster):
-        vectors = _vectors(system.parts, source)
+        vectors = _vectors(system, source)
         labelled = has_repeated_speakers(vectors[0])
         clusters = None if labelled else _clusters(system.parts[0], vectors[0])
         log.info("adapting to %d cuts, %s", len(vectors[0]), _basis(vectors[0], labelled, clusters))
@@ -77,12 +77,12 @@ def adapt_system(
             calibrator = (labelled and _refitted(old, chosen, vectors, trainers)) or _restrained(
                 old, parts, vectors, speakers
             )
-    return System(parts, calibrator, replace(chosen, cluster=None))
+    return System(parts, calibrator, replace(chosen, cluster=None), system.speech)
 
 
 def _fixed(settings: SystemSettings) -> list[object]:
     return [
-        (it.frontend, it.ubm, it.extractor_settings, it.backend.name, it.backend.gender_dependent)
+        (it.embedder_recipe, it.backend.name, it.backend.gender_dependent)
         for it in settings.parts.values()
     ]
 
@@ -92,11 +92,10 @@ def _scale(settings: SystemSettings) -> list[object]:
     return [settings.calibration, *(part.normalisation for part in settings.parts.values())]
 
 
-def _vectors(parts: Sequence[Part], source: Data) -> list[Vectors]:
+def _vectors(system: System, source: Data) -> list[Vectors]:
     if isinstance(source, Vectors):
-        return list(every_part(source, parts).values())
-    require_suitable(parts, source)
-    extracted = extract_vectors(parts, source)
+        return list(every_part(source, system.parts).values())
+    extracted = extract_vectors(system.speech, system.parts, source)
     settle(extracted.vectors[0], extracted.faults, "skip")
     return extracted.vectors
 

@@ -14,6 +14,7 @@ from sre.core.errors import SreError
 from sre.core.segment import Segment, StoredFeatures
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
+from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.io.audio import load_audio
 from sre.io.bundled import bundled_path
 from sre.io.data import read_data
@@ -69,16 +70,16 @@ def _model(path: Path) -> Facts:
 
 def _part(part: Part, settings: PartSettings) -> Facts:
     facts: Facts = {"input": "vectors"}
-    if part.stored_features:
-        facts = {"input": "stored features"}
-    elif part.frontend:
-        front = part.frontend.settings
-        facts = {"input": "audio", "rate": front.rate, "cepstra": front.features}
-        facts["sad"] = front.sad.method
-    if part.ubm:
-        facts["components"], facts["features"] = part.ubm.gmm.means.shape
-        facts["extractor"] = settings.extractor if part.extractor else "untrained"
-    if part.extractor or part.scorer:
+    if embedder := part.embedder:
+        facts = {"input": "audio", "rate": embedder.rate}
+        if isinstance(embedder, GmmEmbedder):
+            front = embedder.frontend.settings
+            facts |= {"cepstra": front.features, "sad": front.sad.method}
+            facts = {"input": "stored features"} if embedder.stored_features else facts
+            if embedder.ubm:
+                facts["components"], facts["features"] = embedder.ubm.gmm.means.shape
+        facts["extractor"] = settings.extractor if embedder.trained else "untrained"
+    if part.scorer or (embedder and embedder.trained):
         facts["dimension"] = part.dimension
     facts["backend"] = settings.backend.name if part.scorer else "untrained"
     facts["normalisation"] = part.scorer and part.scorer.normalisation.method

@@ -11,15 +11,16 @@ from sre.backends.plda import Plda
 from sre.backends.settings import BackendSettings
 from sre.backends.transforms import Chain, LengthNorm, PldaLengthNorm, Step, affine
 from sre.core.errors import SreError
+from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.embedders.total_variability import TotalVariability, Whitening
 from sre.embedders.total_variability_training import IvectorSettings
 from sre.frontend.kaldi import kaldi_settings
 from sre.frontend.segments import build_frontend
+from sre.frontend.speech import SpeechFinder
 from sre.gmm.full import FullUbm
 from sre.gmm.mixture import Gmm
 from sre.gmm.training import UbmSettings
 from sre.io.kaldi import model as kaldi_model
-from sre.io.model_file import digest
 from sre.scoring.scorer import Scorer
 from sre.system.part import Part
 from sre.system.settings import ONLY_PART, PartSettings, SystemSettings
@@ -93,14 +94,16 @@ def import_kaldi(
         *(components, covariances, features, settings.rate, model.dimension),
     )
     frontend, scorer = build_frontend(settings), Scorer.of(backend, model.dimension)
-    part = Part(ONLY_PART, frontend, aligner, model, scorer, digest(frontend, aligner, model))
-    described = PartSettings(
+    embedder = GmmEmbedder(frontend, aligner, model)
+    part = Part(ONLY_PART, embedder, scorer, embedder.fingerprint())
+    part_settings = PartSettings(
         frontend=settings,
         ubm=UbmSettings(components=components),
         ivector=IvectorSettings(rank=model.dimension),
         backend=BackendSettings(name="cosine" if plda is None else "plda"),
     )
-    return System([part], None, SystemSettings(parts={ONLY_PART: described}))
+    system_settings = SystemSettings(parts={ONLY_PART: part_settings})
+    return System([part], None, system_settings, SpeechFinder(frontend))
 
 
 def _total_variability(extractor: kaldi_model.KaldiExtractor) -> TotalVariability:

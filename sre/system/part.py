@@ -9,46 +9,41 @@ from sre.core.errors import SreError
 from sre.core.model import Model
 from sre.core.segment import Segment, StoredFeatures
 from sre.core.vectors import Vectors
-from sre.embedders.ipdf import Ipdf
-from sre.embedders.residual import Residual
-from sre.embedders.total_variability import TotalVariability
+from sre.embedders.base import untrained
+from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.frontend import Frontend
-from sre.gmm.full import FullUbm
-from sre.gmm.ubm import Ubm
 from sre.scoring.scorer import Scorer
 
-AnyUbm = Ubm | FullUbm
-Extractor = TotalVariability | Ipdf | Residual
+AnyEmbedder = GmmEmbedder
 
 
 class Part(Model, frozen=True, tag="Part"):
     """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
 
     name: str
-    frontend: Frontend | None = None
-    ubm: AnyUbm | None = None
-    extractor: Extractor | None = None
+    embedder: AnyEmbedder | None = None
     scorer: Scorer | None = None
-    fingerprint: str | None = None  # of the first three: vectors with another one are refused
-    stored_features: bool = False  # it was trained on them, so its front end is not theirs
+    fingerprint: str | None = None  # of the embedder: vectors with another one are refused
 
     @property
     def dimension(self) -> int:
-        source = self.extractor or self.scorer
+        source = self.embedder or self.scorer
         if source is None:
             raise untrained("extractor")
         return source.dimension
 
-
-def untrained(stage: str) -> SreError:
-    return SreError(f"this model has no {stage} yet: finish it with `sre train DATA --from MODEL`")
+    @property
+    def frontend(self) -> Frontend | None:
+        """None unless its embedder works on cepstral features."""
+        return self.embedder.frontend if isinstance(self.embedder, GmmEmbedder) else None
 
 
 def require_suitable(parts: Sequence[Part], segments: Sequence[Segment]) -> None:
     """Features of the right dimension from the wrong front end would give plausible nonsense."""
     kinds = {isinstance(segment.audio, StoredFeatures) for segment in segments}
-    fronts = [it.frontend.settings for it in parts if it.frontend and not it.stored_features]
-    if False in kinds and any(part.stored_features for part in parts):
+    embedders = [it.embedder for it in parts if isinstance(it.embedder, GmmEmbedder)]
+    fronts = [it.frontend.settings for it in embedders if not it.stored_features]
+    if False in kinds and any(it.stored_features for it in embedders):
         raise SreError(
             "this model was trained on stored features, and cannot make them from audio: give it "
             "features made in the same way, or train on audio"

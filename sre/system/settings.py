@@ -16,6 +16,7 @@ from sre.core.model import Settings
 from sre.embedders.ipdf import IpdfSettings
 from sre.embedders.residual import ResidualSettings
 from sre.embedders.total_variability_training import IvectorSettings
+from sre.frontend.sad.cascade import TWO_SIDED
 from sre.frontend.settings import FrontendSettings
 from sre.gmm.training import UbmSettings
 from sre.scoring.calibration import CalibrationSettings
@@ -48,6 +49,28 @@ class PartSettings(Settings, frozen=True):
     @property
     def extractor_settings(self) -> ExtractorSettings:
         return getattr(self, self.extractor)
+
+    @property
+    def has_ubm(self) -> bool:
+        """Any other embedder ignores `frontend` and `ubm`, and its own table has a `rate`."""
+        return self.extractor in ("ivector", "ipdf", "residual")
+
+    @property
+    def rate(self) -> int:
+        return getattr(self, "frontend" if self.has_ubm else self.extractor).rate
+
+    @property
+    def two_sided(self) -> bool:
+        return self.has_ubm and bool(TWO_SIDED & self.frontend.sad.detectors)
+
+    @property
+    def ubm_recipe(self) -> tuple[FrontendSettings, UbmSettings] | None:
+        return (self.frontend, self.ubm) if self.has_ubm else None
+
+    @property
+    def embedder_recipe(self) -> tuple[object, ...]:
+        """Parts that agree in this share an embedder."""
+        return self.ubm_recipe, self.extractor, self.extractor_settings
 
 
 class KnownSpeakerSettings(Settings, frozen=True):

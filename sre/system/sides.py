@@ -10,12 +10,14 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
+from sre.embedders.base import untrained
+from sre.frontend.speech import SpeechFinder
 from sre.io.data import Data
 from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_names, resolve_trials, rival_sets
 from sre.scoring.known_speakers import bayes_rule
 from sre.system.extraction import extract_vectors
-from sre.system.part import Part, require_suitable, split_parts, untrained
+from sre.system.part import Part, split_parts
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,12 @@ class Sides:
 
     @classmethod
     def of(
-        cls, parts: Sequence[Part], calibrator: Calibrator | None, enroll: Data, test: Data
+        cls,
+        speech: SpeechFinder | None,
+        parts: Sequence[Part],
+        calibrator: Calibrator | None,
+        enroll: Data,
+        test: Data,
     ) -> "Sides":
         """Extracts whichever sides are audio."""
         if not all(part.scorer for part in parts):
@@ -46,8 +53,7 @@ class Sides:
         sides = [[it[part.name] for part in parts] if it else [] for it in given]
         if not any(audio):
             return cls(parts, calibrator, sides[0], sides[1], [])
-        require_suitable(parts, audio[0] + audio[1])
-        extracted = extract_vectors(parts, audio[0] + audio[1])
+        extracted = extract_vectors(speech, parts, audio[0] + audio[1])
         enrolled = int(extracted.good[: len(audio[0])].sum())
         return cls(
             parts,

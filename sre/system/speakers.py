@@ -23,7 +23,7 @@ from sre.io.ids import as_id
 from sre.io.vectors import read_vectors, write_vectors
 from sre.system.cluster import computing
 from sre.system.extraction import extract_vectors
-from sre.system.part import every_part, join_parts, require_suitable
+from sre.system.part import every_part, join_parts
 from sre.system.system import System, load, settle, sources
 
 log = logging.getLogger(__name__)
@@ -117,8 +117,7 @@ def _vectors(system: System, data: Any, allow_pipes: bool) -> tuple[Vectors, lis
     found = [every_part(it, system.parts).values() for it in pieces if isinstance(it, Vectors)]
     joined, faults = [join_parts(list(parts)) for parts in found], []
     if cuts := [cut for piece in pieces if isinstance(piece, list) for cut in piece]:
-        require_suitable(system.parts, cuts)
-        extracted = extract_vectors(system.parts, cuts)
+        extracted = extract_vectors(system.speech, system.parts, cuts)
         joined, faults = [*joined, join_parts(extracted.vectors)], extracted.faults
     return Vectors.concatenate(joined), faults
 

@@ -1,4 +1,4 @@
-"""A trained system: a list of parts and a calibrator."""
+"""A trained system: a speech finder, a list of parts and a calibrator."""
 
 import logging
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from sre.core.errors import BadCuts, SreError, examples
 from sre.core.model import Model
 from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
+from sre.frontend.speech import SpeechFinder
 from sre.io.bundled import bundled_path
 from sre.io.data import Data, read_data
 from sre.io.ids import respelled
@@ -22,7 +23,7 @@ from sre.scoring.driver import resolve_trials
 from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold, identification
 from sre.system.extraction import extract_vectors
-from sre.system.part import Part, join_parts, require_suitable
+from sre.system.part import Part, join_parts
 from sre.system.settings import ALL_PARTS, SystemSettings
 from sre.system.sides import Sides, ids_and_speakers
 
@@ -43,6 +44,7 @@ class System(Model, frozen=True, tag="System"):
     parts: list[Part]
     calibrator: Calibrator | None
     settings: SystemSettings
+    speech: SpeechFinder | None  # None if it was trained on vectors
 
     def save(self, path: str | Path) -> None:
         save_model(path, self)
@@ -68,9 +70,8 @@ class System(Model, frozen=True, tag="System"):
         source = read_data(data, allow_pipes=allow_pipes)
         if isinstance(source, Vectors):
             raise SreError("these are vectors already: extraction needs audio or features")
-        require_suitable(parts, source)
         with computing(jobs, scheduler):
-            extracted = extract_vectors(parts, source)
+            extracted = extract_vectors(self.speech, parts, source)
         return settle(join_parts(extracted.vectors), extracted.faults, on_bad)
 
     def score(
@@ -101,7 +102,7 @@ class System(Model, frozen=True, tag="System"):
             raise SreError("there are no trials to score")
         cuts, tests = self._needed(cuts, tests, trials)
         with computing(jobs, scheduler):
-            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            sides = Sides.of(self.speech, self.parts, self.calibrator, cuts, tests)
             _require_choice(on_bad, sides.calibrator is not None)
             usable, kept = sides.usable(trials)
             values = sides.scores(usable, self.settings.known_speakers.out_of_set)
@@ -132,7 +133,7 @@ class System(Model, frozen=True, tag="System"):
         if len(tests) != 1:
             raise SreError(f"verify takes one test recording, not {len(tests)}: use `sre score`")
         with computing():
-            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            sides = Sides.of(self.speech, self.parts, self.calibrator, cuts, tests)
             if sides.faults:
                 raise SreError("; ".join(sides.faults))
             llr = float(sides.scores(sides.all_pairs())[0])
@@ -160,7 +161,7 @@ class System(Model, frozen=True, tag="System"):
         _require_choice(on_bad)
         cuts, tests = (read_data(it, allow_pipes=allow_pipes) for it in (enroll, test))
         with computing(jobs, scheduler):
-            sides = Sides.of(self.parts, self.calibrator, cuts, tests)
+            sides = Sides.of(self.speech, self.parts, self.calibrator, cuts, tests)
             trials = sides.all_pairs()
             matrix = sides.scores(trials).reshape(len(trials.models), len(trials.tests))
         calibrated = sides.calibrator is not None

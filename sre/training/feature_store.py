@@ -1,34 +1,38 @@
 """The features of a training set, computed once and kept on disk in shards."""
 
 import logging
-import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from sre.augment.copies import build_augmenter, plan_copies
-from sre.augment.settings import CLEAN, AugmentSettings
+from sre.augment.settings import CLEAN
 from sre.core.errors import BadAudio, SreError, examples
 from sre.core.model import Array, Model
 from sre.core.parallel import cluster_map, parallel_map
-from sre.core.segment import Pipe, Segment
-from sre.core.vectors import Selection, Vectors, matching
-from sre.frontend.frontend import Features, Frontend
-from sre.frontend.segments import Degrade, segment_features
+from sre.core.segment import Segment
+from sre.core.vectors import Selection, Vectors, label_columns, matching, quality_columns
+from sre.frontend.cut import naming
+from sre.frontend.frontend import Frontend
+from sre.frontend.speech import CutReader, SpeechFinder
 from sre.io.atomic import atomic_path
 from sre.io.model_file import digest, load_model, save_model
-from sre.system.extraction import described, shard_rows
+from sre.training.data import TrainingSet
 from sre.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"|<>;&()]+)""")  # of a shell command
+Maker = Frontend | SpeechFinder  # of frames, or of quality measures
+
+
+class _Made(NamedTuple):
+    frames: Array
+    quality: dict[str, float]
 
 
 class ShardIndex(Model, frozen=True, tag="ShardIndex"):
@@ -70,7 +74,7 @@ class FeatureSet:
     """The good cuts of a training set, through one front end."""
 
     key: str
-    cuts: Vectors  # their ids, labels and quality, with vectors of no length
+    cuts: Vectors  # their ids and labels, with vectors of no length
     shards: list[FeatureShard]
 
     @property
@@ -88,62 +92,66 @@ class FeatureSet:
         return FeatureSet(digest(self.key, mask), self.cuts.take(mask), shards)
 
 
-class TrainingSet:
-    """Segments with their augmented copies."""
+class FeatureStore:
+    """A training set's quality measures, and its features through each front end.
 
-    def __init__(self, segments: Sequence[Segment], augment: AugmentSettings) -> None:
-        # By condition, so that selecting some conditions leaves whole shards.
-        planned = sorted(
-            plan_copies(segments, augment), key=lambda s: s.labels.get("condition", "")
-        )
-        self.shards = [planned[at] for at in shard_rows(len(planned))]
-        self.degrade = build_augmenter(augment, segments)
-        folders = [getattr(effect, "folder", None) for effect in augment.effects()]
-        sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
-        files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
-        self.key = digest(
-            augment,
-            [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
-            [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],
-        )
+    They are computed together, to share the audio and its effects.
+    """
 
-    def features(self, frontends: Sequence[Frontend], workspace: Workspace) -> list[FeatureSet]:
-        """For each front end. They are computed together, to share the audio and its effects."""
-        folders = [self._folder(frontend, workspace) for frontend in frontends]
-        distinct = dict(zip(folders, frontends, strict=True))
+    def __init__(
+        self, data: TrainingSet, frontends: Sequence[Frontend], workspace: Workspace
+    ) -> None:
+        self._data = data
+        makers: list[Maker] = [data.read.speech, *frontends]
+        folders = [self._folder(maker, workspace) for maker in makers]
+        distinct = dict(zip(folders, makers, strict=True))
         tasks = [
             (number, segments)
-            for number, segments in enumerate(self.shards)
+            for number, segments in enumerate(data.shards)
             if not all(_is_stored(folder, number) for folder in distinct)
         ]
-        list(cluster_map(partial(_write_shard, distinct, self.degrade), tasks, "Features"))
+        list(cluster_map(partial(_write_shard, distinct, data.read), tasks, "Features"))
         reported: set[str] = set()
         sets = {folder: self._open(folder, reported) for folder in distinct}
-        return [sets[folder] for folder in folders]
+        self._measured = sets[folders[0]].cuts
+        self._sets = {it.key: sets[own] for it, own in zip(frontends, folders[1:], strict=True)}
 
-    def _folder(self, frontend: Frontend, workspace: Workspace) -> Path:
+    def features(self, frontend: Frontend) -> FeatureSet:
+        return self._sets[frontend.key]
+
+    def with_quality(self, vectors: Vectors) -> Vectors:
+        """Without any cut whose quality could not be measured, as in extraction."""
+        places = {name: row for row, name in enumerate(self._measured.ids)}
+        rows = np.array([places.get(name, -1) for name in vectors.ids], int)
+        quality = {name: column[rows] for name, column in self._measured.quality.items()}
+        vectors = replace(vectors, quality=quality)
+        return vectors.take(rows >= 0) if (rows < 0).any() else vectors
+
+    def _folder(self, maker: Maker, workspace: Workspace) -> Path:
         """A fault can pass though no file changes, as when a pipe's program gets installed."""
-        key = self.key
+        key = self._data.key
         while True:
-            folder, failed = workspace.path("features", key, frontend), []
-            for number, segments in enumerate(self.shards):
+            folder, failed = workspace.path("features", key, maker), []
+            for number, segments in enumerate(self._data.shards):
                 if _is_stored(folder, number):
                     faults = load_model(_index_path(folder, number), ShardIndex).faults
                     failed += [segment for segment in segments if segment.id in faults]
-            usable = parallel_map(partial(_is_usable, frontend, self.degrade), failed)
+            usable = parallel_map(partial(_is_usable, maker, self._data.read), failed)
             if not (mended := [segment.id for segment in compress(failed, usable)]):
                 return folder
             key = digest(key, mended)
 
     def _open(self, folder: Path, reported: set[str]) -> FeatureSet:
         pieces, shards, faults = [], [], []
-        for number, segments in enumerate(self.shards):
+        for number, segments in enumerate(self._data.shards):
             index = load_model(_index_path(folder, number), ShardIndex)
             originals = [s.id for s in segments if s.labels.get("condition", CLEAN) == CLEAN]
             faults += [index.faults[name] for name in originals if name in index.faults]
             if len(lengths := index.lengths):
                 good = [segment for segment in segments if segment.id not in index.faults]
-                pieces.append(described(good, index.quality))
+                labels = label_columns([segment.labels for segment in good])
+                ids, no_vectors = [it.id for it in good], np.empty((len(good), 0), np.float32)
+                pieces.append(Vectors(ids, no_vectors, labels, quality_columns(index.quality)))
                 path = _frames_path(folder, number)
                 shards.append(
                     FeatureShard(path, index.dimension, lengths.cumsum() - lengths, lengths)
@@ -159,10 +167,10 @@ class TrainingSet:
 
 
 def _write_shard(
-    frontends: dict[Path, Frontend], degrade: Degrade, task: tuple[int, Sequence[Segment]]
+    makers: dict[Path, Maker], read: CutReader, task: tuple[int, Sequence[Segment]]
 ) -> None:
     number, segments = task
-    folders = [folder for folder in frontends if not _is_stored(folder, number)]
+    folders = [folder for folder in makers if not _is_stored(folder, number)]
     shapes: list[list[tuple[int, ...]]] = [[] for _ in folders]
     quality: list[list[dict[str, float]]] = [[] for _ in folders]
     faults: list[dict[str, str]] = [{} for _ in folders]
@@ -170,13 +178,11 @@ def _write_shard(
         paths = [stack.enter_context(atomic_path(_frames_path(it, number))) for it in folders]
         files = [stack.enter_context(path.open("wb")) for path in paths]
         for segment in segments:
-            for at, outcome in enumerate(
-                _attempt([frontends[f] for f in folders], segment, degrade)
-            ):
+            for at, outcome in enumerate(_attempt([makers[f] for f in folders], segment, read)):
                 if isinstance(outcome, str):
                     faults[at][segment.id] = outcome
                     continue
-                files[at].write(np.ascontiguousarray(outcome.frames).data)
+                files[at].write(np.ascontiguousarray(outcome.frames).ravel().data)
                 shapes[at].append(outcome.frames.shape)
                 quality[at].append(outcome.quality)
     for at, folder in enumerate(folders):
@@ -186,20 +192,27 @@ def _write_shard(
         save_model(_index_path(folder, number), index)
 
 
-def _attempt(
-    frontends: Sequence[Frontend], segment: Segment, degrade: Degrade
-) -> Sequence[Features | str]:
-    """Each front end's features or its own fault, whichever others run beside it."""
+def _attempt(makers: Sequence[Maker], segment: Segment, read: CutReader) -> list[_Made | str]:
+    """What each makes of the cut, or its own fault, whichever others run beside it."""
     try:
-        return segment_features(frontends, segment, degrade)
+        cut = read(segment)
     except BadAudio as error:
-        if len(frontends) == 1:
-            return [str(error)]
-        return [_attempt([frontend], segment, degrade)[0] for frontend in frontends]
+        return [str(error)] * len(makers)
+
+    def make(maker: Maker) -> _Made | str:
+        try:
+            with naming(segment):
+                if isinstance(maker, SpeechFinder):
+                    return _Made(np.empty((0, 0), np.float32), maker.quality(cut))
+                return _Made(cut.features(maker).frames, {})
+        except BadAudio as error:
+            return str(error)
+
+    return [make(maker) for maker in makers]
 
 
-def _is_usable(frontend: Frontend, degrade: Degrade, segment: Segment) -> bool:
-    return isinstance(_attempt([frontend], segment, degrade)[0], Features)
+def _is_usable(maker: Maker, read: CutReader, segment: Segment) -> bool:
+    return isinstance(_attempt([maker], segment, read)[0], _Made)
 
 
 def _require_one_dimension(dimensions: set[int]) -> None:
@@ -219,14 +232,3 @@ def _index_path(folder: Path, number: int) -> Path:
 
 def _frames_path(folder: Path, number: int) -> Path:
     return folder / f"{number}.frames"
-
-
-def _version(source: object) -> object:
-    """Changes when the file does, or any file that a pipe's command names."""
-    if isinstance(source, Pipe):
-        words = map("".join, _WORD.findall(source.command))
-        return [_version(Path(word)) for word in words if os.path.isfile(word)]
-    if not isinstance(source, Path):
-        return None
-    status = os.stat(source)
-    return Path(os.path.abspath(source)), status.st_size, status.st_mtime_ns

@@ -13,16 +13,16 @@ from sre.core.model import Array
 from sre.core.parallel import Shard, cluster_map, parallel_each
 from sre.core.stats import Stats
 from sre.core.vectors import Vectors
+from sre.embedders.gmm_embedder import Extractor, GmmEmbedder
 from sre.embedders.ipdf import Ipdf, IpdfSettings, train_ipdf
 from sre.embedders.residual import Residual, ResidualSettings
 from sre.embedders.total_variability import TotalVariability
 from sre.embedders.total_variability_training import IvectorSettings, train_total_variability
+from sre.gmm.batch import AnyUbm, StatsBatch
 from sre.gmm.training import SHARD_FRAMES, UbmSettings, train_ubm
 from sre.gmm.ubm import Ubm
 from sre.io.model_file import digest
 from sre.scoring.sample import trial_speaker_names
-from sre.system.extraction import StatsBatch, prepare
-from sre.system.part import AnyUbm, Extractor, Part
 from sre.system.settings import ExtractorSettings
 from sre.training.feature_store import FeatureSet, FeatureShard
 from sre.training.workspace import Workspace, map_array, save_array, timed
@@ -101,11 +101,13 @@ def extractor_stage(
     return workspace.model(path, TotalVariability, partial(total_variability, settings, features))
 
 
-def vectors_stage(part: Part, features: FeatureSet, workspace: Workspace) -> Vectors:
-    assert part.ubm and part.extractor
-    folder = workspace.path("vectors", features.key, part.fingerprint)
+def vectors_stage(
+    embedder: GmmEmbedder, fingerprint: str | None, features: FeatureSet, workspace: Workspace
+) -> Vectors:
+    ubm, extractor = embedder.stages
+    folder = workspace.path("vectors", features.key, fingerprint)
     paths = [folder / f"{number}.vectors" for number in range(len(features.shards))]
-    stats = statistics_folder(part.ubm, workspace)
+    stats = statistics_folder(ubm, workspace)
     tasks = [
         (shard, _stats_path(stats, shard), path)
         for shard, path in zip(features.shards, paths, strict=True)
@@ -113,15 +115,16 @@ def vectors_stage(part: Part, features: FeatureSet, workspace: Workspace) -> Vec
     ]
     if tasks:
         with timed("vectors"):
-            prepare(extractor := replace(part.extractor))  # a copy, so that its table is freed
-            list(cluster_map(partial(_write_vectors, part.ubm, extractor), tasks, "Vectors"))
-    array, done = np.empty((len(features.cuts), part.dimension), np.float32), 0
+            extractor = replace(extractor)  # a copy, so that its table is freed
+            replace(embedder, extractor=extractor).prepare(len(features.cuts))
+            list(cluster_map(partial(_write_vectors, ubm, extractor), tasks, "Vectors"))
+    array, done = np.empty((len(features.cuts), extractor.dimension), np.float32), 0
     for shard, path in zip(features.shards, paths, strict=True):
-        rows = map_array(path, (len(shard.lengths), part.dimension))
+        rows = map_array(path, (len(shard.lengths), extractor.dimension))
         array[done : done + len(rows)] = rows
         done += len(rows)
     cuts = features.cuts
-    return Vectors(cuts.ids, array, cuts.labels, cuts.quality, part.fingerprint)
+    return Vectors(cuts.ids, array, cuts.labels, fingerprint=fingerprint)
 
 
 def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from sre.augment.settings import AugmentSettings
 from sre.core.errors import SreError
 from sre.core.segment import StoredFeatures
 from sre.core.vectors import Vectors
+from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.segments import build_frontend
+from sre.frontend.speech import SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
-from sre.io.model_file import digest
 from sre.scoring.crossfit import train_calibrator
-from sre.scoring.sample import calibration_sample
 from sre.scoring.scorer import train_scorer
 from sre.system.cluster import computing
-from sre.system.part import AnyUbm, Part, every_part, require_suitable
+from sre.system.part import Part, every_part, require_suitable
 from sre.system.settings import (
     DEFAULT_CONFIG,
     Overrides,
@@ -29,14 +29,20 @@ from sre.system.settings import (
     read_settings,
 )
 from sre.system.system import System, load
-from sre.training.feature_store import FeatureSet, TrainingSet
-from sre.training.stages import extractor_stage, statistics_folder, ubm_stage, vectors_stage
-from sre.training.workspace import Workspace, open_workspace, timed
+from sre.training.data import TrainingSet
+from sre.training.embedders import (
+    Materials,
+    Source,
+    mixed_data,
+    release_statistics,
+    train_embedder,
+    training_vectors,
+)
+from sre.training.workspace import open_workspace, timed
 
 log = logging.getLogger(__name__)
 
 STAGES = ("ubm", "extractor", "backend", "cohort", "calibration")
-Source = TrainingSet | Vectors
 
 
 def train(
@@ -59,7 +65,7 @@ def train(
     work              keeps every step's output, so that a second run goes on from there
     stage_data        other data for some of `STAGES`
     until             the last stage to train
-    start             a system whose UBM and extractor are kept, unless their settings change
+    start             a system whose embedders and UBMs are kept, unless their settings change
     """
     stage_data = stage_data or {}
     for stage in (*stage_data, until or "ubm"):
@@ -78,59 +84,46 @@ def train(
         if isinstance(cuts, list):
             require_suitable(parts, cuts)
 
-    sources = {stage: _source(it, chosen, stage) for stage, it in own.items()}
+    speech = _speech_finder(parts, earlier, first)
+    sources = {stage: _source(it, chosen, speech, stage) for stage, it in own.items()}
     if not own.keys() >= {"ubm", "extractor", "backend"}:
-        sources = dict.fromkeys(("ubm", "extractor", "backend"), _source(main, chosen)) | sources
+        usual = _source(main, chosen, speech, "backend")
+        sources = dict.fromkeys(("ubm", "extractor", "backend"), usual) | sources
     with computing(jobs, scheduler, chosen.cluster), open_workspace(work) as workspace:
-        return _Training(replace(chosen, cluster=None), parts, sources, workspace).run(stages)
+        materials = Materials(sources, workspace, [it.frontend for it in parts if it.frontend])
+        return _Training(replace(chosen, cluster=None), speech, parts, materials).run(stages)
 
 
 @dataclass
 class _Training:
     settings: SystemSettings
+    speech: SpeechFinder | None  # None for a system that takes only vectors
     parts: list[Part]
-    sources: dict[str, Source]
-    workspace: Workspace
-    _features: dict[TrainingSet, list[FeatureSet]] = field(default_factory=dict)
-    _ubms: dict[str, AnyUbm] = field(default_factory=dict)
+    materials: Materials
 
     def run(self, stages: Sequence[str]) -> System:
-        """Parts with the same settings up to some stage share the work up to there."""
+        """Each distinct embedder and its vectors, then the scorers, then the calibrator."""
         wanted = {"backend", "cohort", *stages[2:]} if "backend" in stages else set()
-        vectors: dict[str, list[Vectors]] = {it: [] for it in self.sources if it in wanted}
+        vectors: dict[str, list[Vectors]] = {
+            it: [] for it in self.materials.sources if it in wanted
+        }
         settings = list(self.settings.parts.values())
-        trained: dict[str, Part] = {}
         for at, (part, own) in enumerate(zip(self.parts, settings, strict=True)):
             if len(self.parts) > 1:
                 log.info("part %s", part.name)
-            recipe = digest(_ubm_recipe(own), own.extractor, own.extractor_settings)
-            if recipe not in trained:
-                trained[recipe] = self._train_extractor(at, own, stages)
-            self.parts[at] = part = replace(trained[recipe], name=part.name)
+            twin = [it.embedder_recipe for it in settings].index(own.embedder_recipe)
+            if twin < at:
+                part = replace(self.parts[twin], name=part.name)
+            elif self.speech and not (part.embedder and part.embedder.trained):
+                part = train_embedder(part, own, self.materials, whole="extractor" in stages)
+            self.parts[at] = part
             for stage, found in vectors.items():
-                twins = [it for it in found if it.fingerprint == part.fingerprint]
-                found.append(twins[0] if twins else self._vectors(at, stage))
-            if part.ubm and _ubm_recipe(own) not in map(_ubm_recipe, settings[at + 1 :]):
-                self.workspace.release(statistics_folder(part.ubm, self.workspace))
+                found.append(found[twin] if twin < at else self._vectors(part, own, stage))
+            if own.ubm_recipe not in [it.ubm_recipe for it in settings[at + 1 :]]:
+                release_statistics(part, self.materials.workspace)
         if not vectors:
-            return System(self.parts, None, self.settings)
+            return System(self.parts, None, self.settings, self.speech)
         return self._train_scoring(vectors, stages)
-
-    def _train_extractor(self, at: int, settings: PartSettings, stages: Sequence[str]) -> Part:
-        part, recipe = self.parts[at], _ubm_recipe(settings)
-        if part.frontend is None or part.extractor:
-            return part
-        self._ubms[recipe] = ubm = (
-            part.ubm
-            or self._ubms.get(recipe)
-            or ubm_stage(settings.ubm, self._features_for(at, "ubm"), self.workspace)
-        )
-        if "extractor" not in stages:
-            return replace(part, ubm=ubm)
-        features = self._features_for(at, "extractor")
-        extractor = extractor_stage(settings.extractor_settings, ubm, features, self.workspace)
-        fingerprint = digest(part.frontend, ubm, extractor)
-        return replace(part, ubm=ubm, extractor=extractor, fingerprint=fingerprint)
 
     def _train_scoring(self, vectors: dict[str, list[Vectors]], stages: Sequence[str]) -> System:
         cohorts = vectors.get("cohort", [None] * len(self.parts))
@@ -150,31 +143,16 @@ class _Training:
                 calibrator = train_calibrator(settings, vectors["backend"], trainers, development)
         if calibrator is None and self.settings.known_speakers.out_of_set is not None:
             log.warning("this model cannot score until it is calibrated, for known_speakers")
-        return System(parts, calibrator, self.settings)
+        return System(parts, calibrator, self.settings, self.speech)
 
-    def _features_for(self, at: int, stage: str) -> FeatureSet:
-        source = self.sources[stage]
-        frontends = [part.frontend for part in self.parts if part.frontend]
-        if isinstance(source, Vectors) or len(frontends) < len(self.parts):
-            raise SreError(
-                f"the {stage} stage cannot mix audio and vectors: vectors only train the back-end "
-                "of an unchanged extractor, which --from gives"
-            )
-        if source not in self._features:
-            with timed("features"):
-                self._features[source] = source.features(frontends, self.workspace)
-        return self._features[source][at]
-
-    def _vectors(self, at: int, stage: str) -> Vectors:
-        source, part = self.sources[stage], self.parts[at]
+    def _vectors(self, part: Part, settings: PartSettings, stage: str) -> Vectors:
+        source = self.materials.sources[stage]
         if not isinstance(source, Vectors):
-            features, own = self._features_for(at, stage), self.settings.parts[part.name]
-            if own.extractor == "residual":
-                features = features.take(calibration_sample(features.cuts, own.residual.cuts))
-            return vectors_stage(part, features, self.workspace)
-        if part.extractor is None:
+            return training_vectors(part, settings, self.materials, stage)
+        if part.embedder is None:
             return source
-        return every_part(source, [it for it in self.parts if it.extractor])[part.name]
+        trained = [it for it in self.parts if it.embedder and it.embedder.trained]
+        return every_part(source, trained)[part.name]
 
 
 def _choose_settings(
@@ -217,10 +195,6 @@ def _is_stored(data: Data) -> bool:
     return isinstance(data, list) and any(isinstance(it.audio, StoredFeatures) for it in data)
 
 
-def _ubm_recipe(settings: PartSettings) -> str:
-    return digest(settings.frontend, settings.ubm)
-
-
 def _kept(
     name: str,
     settings: PartSettings,
@@ -229,28 +203,45 @@ def _kept(
     data: Data,
 ) -> Part:
     """A part with the stages of `earlier` that neither the settings nor --data change."""
-    best = Part(name)
-    if earlier and "ubm" not in own_data:
-        for part, before in zip(earlier.parts, earlier.settings.parts.values(), strict=True):
-            if part.ubm and _ubm_recipe(before) == _ubm_recipe(settings):
-                best = Part(name, part.frontend, part.ubm, stored_features=part.stored_features)
-                same = before.extractor_settings == settings.extractor_settings
-                if same and "extractor" not in own_data:
-                    return replace(part, name=name, scorer=None)
-    if earlier and any(part.ubm for part in earlier.parts):
-        stages = "extractor" if best.ubm else "UBM and extractor"
-        if isinstance(data, Vectors) and not (best.ubm and "extractor" in own_data):
+    olds = zip(earlier.parts, earlier.settings.parts.values(), strict=True) if earlier else ()
+    with_ubm = None
+    for part, before in () if settings.has_ubm and "ubm" in own_data else olds:
+        if part.embedder is None or before.ubm_recipe != settings.ubm_recipe:
+            continue
+        if before.embedder_recipe == settings.embedder_recipe and "extractor" not in own_data:
+            return replace(part, name=name, scorer=None)
+        if isinstance(part.embedder, GmmEmbedder):
+            with_ubm = replace(part.embedder, extractor=None)
+    if earlier and any(part.embedder for part in earlier.parts):
+        stages = "UBM and extractor" if settings.has_ubm and not with_ubm else "extractor"
+        if isinstance(data, Vectors) and not (stages == "extractor" and stages in own_data):
             raise SreError(f"the settings change the {stages}, and vectors cannot train that")
         log.info("training the %s of part %s anew", stages, name)
-    if best.ubm or isinstance(data, Vectors):
-        return best
-    return Part(name, build_frontend(settings.frontend), stored_features=_is_stored(data))
+    if with_ubm or isinstance(data, Vectors) or not settings.has_ubm:
+        return Part(name, with_ubm)
+    frontend = build_frontend(settings.frontend)
+    return Part(name, GmmEmbedder(frontend, stored_features=_is_stored(data)))
 
 
-def _source(data: Data, settings: SystemSettings, stage: str = "") -> Source:
+def _speech_finder(
+    parts: Sequence[Part], earlier: System | None, data: Data
+) -> SpeechFinder | None:
+    """Vectors come with the quality measures of the earlier system, so its finder stays."""
+    if isinstance(data, Vectors):
+        return earlier.speech if earlier else None
+    return build_speech_finder([part.frontend for part in parts if part.frontend])
+
+
+def _source(
+    data: Data, settings: SystemSettings, speech: SpeechFinder | None, stage: str
+) -> Source:
     if isinstance(data, Vectors):
         return data
-    return TrainingSet(data, AugmentSettings() if stage == "cohort" else settings.augment)
+    if speech is None:
+        raise mixed_data(stage)
+    if stage == "cohort":
+        settings = replace(settings, augment=AugmentSettings())
+    return TrainingSet(data, settings, speech)
 
 
 def _require_speakers(data: Data, settings: SystemSettings) -> None:

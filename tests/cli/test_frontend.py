@@ -3,6 +3,7 @@ import pytest
 import soundfile
 
 from sre.datasets.synthetic import synthesise, write_voices
+from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings
 from sre.io.kaldi.archive import read_archive
@@ -41,8 +42,8 @@ def test_features_follow_the_settings_and_not_the_jobs(cli, voices, tmp_path):
 
 
 def test_features_of_a_model(cli, cut, tmp_path):
-    parts = [Part(str(n), build_frontend(FrontendSettings(cepstra=n))) for n in (5, 7)]
-    System(parts, None, SystemSettings()).save(model := tmp_path / "m.sre")
+    parts = [Part(str(n), GmmEmbedder(build_frontend(FrontendSettings(cepstra=n)))) for n in (5, 7)]
+    System(parts, None, SystemSettings(), None).save(model := tmp_path / "m.sre")
     for more, width in ([], 15), (["--part", "7", "--set", "frontend.deltas=0"], 7):
         cli("features", cut, "--out", tmp_path / "f.ark", "--model", model, *more)
         assert dict(read_archive(tmp_path / "f.ark"))["cut"].shape[1] == width

@@ -11,10 +11,12 @@ from sre.core.errors import BadAudio, SreError
 from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
 from sre.frontend import recording
+from sre.frontend.cut import Cut
 from sre.frontend.frontend import Frontend
 from sre.frontend.recording import Recording
 from sre.frontend.segments import build_frontend, segment_features
 from sre.frontend.settings import FrontendSettings
+from sre.frontend.speech import SpeechFinder
 from sre.io.model_file import load_model, save_model
 
 PAUSE = 1e-4 * np.random.default_rng(0).standard_normal(2400, np.float32)
@@ -100,9 +102,10 @@ def test_impossible_settings_are_refused(table, message):
 def test_sound_without_a_voice_counts_as_next_to_no_speech():
     frontend, time = build(sad={"measure_voice": True}), np.arange(32000) / 8000
     beeps = np.sin(2 * np.pi * 700 * time) * (time % 0.5 < 0.3) + np.resize(PAUSE, len(time))
-    voice, other = (frontend.features(Recording(it, 8000)) for it in (VOICE, beeps))
-    assert voice.quality["duration"] == pytest.approx(len(voice.frames) / 100)
-    assert len(other.frames) > 100 and other.quality["duration"] == 0.1
+    cuts = (Cut(Segment("cut", Samples(it, 8000)), [8000]) for it in (VOICE, beeps))
+    voice, other = (SpeechFinder(frontend).quality(cut)["duration"] for cut in cuts)
+    assert voice == pytest.approx(len(frames(frontend, VOICE)) / 100)
+    assert len(frames(frontend, beeps)) > 100 and other == 0.1
 
 
 def test_a_saved_front_end_holds_its_detector(tmp_path):
@@ -122,7 +125,6 @@ def test_front_ends_share_a_spectrum_without_disturbing_each_other(monkeypatch):
     together = segment_features(frontends, Segment("cut", Samples(VOICE, 8000)))
     assert len(calls) == 1
     assert all(np.array_equal(a, b.frames) for a, b in zip(alone, together, strict=True))
-    assert together[0].quality["duration"] == pytest.approx(len(alone[0]) / 100)
 
 
 @pytest.mark.parametrize("method", ["energy", "mlp"])

@@ -99,10 +99,12 @@ def test_min_voice_refuses_sounds_that_are_no_voice():
     ):
         assert detector().speech(Recording(sound, RATE)).any()
         assert not frontend.speech(Recording(sound, RATE)).any()
-        assert measuring.features(Recording(sound, RATE)).quality["voice"] < 0.25
+        recording = Recording(sound, RATE)
+        assert measuring.voice_share(recording, measuring.speech(recording)) < 0.25
     for voice in ANN, add_noise(BOB, hiss, RATE, snr=6):
         assert frontend.speech(Recording(voice, RATE)).mean() > 0.3
-        assert measuring.features(Recording(voice, RATE)).quality["voice"] > 0.5
+        recording = Recording(voice, RATE)
+        assert measuring.voice_share(recording, measuring.speech(recording)) > 0.5
 
 
 @pytest.mark.parametrize("seed", range(5))

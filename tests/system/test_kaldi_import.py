@@ -108,7 +108,7 @@ def test_a_new_back_end_can_be_trained_on_the_imported_extractor():
         (("--plda", "reduced.plda"), "with its LDA"),
         (("--lda", "linear.mat", "--plda", "whole.plda"), "dimension 5, but linear.mat gives 3"),
         (("--min-post", 1), "min-post"),
-        (("--out", "final.ie"), "final.ie is one of the files to import"),
+        (("--out", "final.ie"), "final.ie is an input too"),
     ],
 )
 def test_a_mismatch_is_one_line(cli, tmp_path, changes, message):

@@ -1,6 +1,5 @@
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ import sre
 from sre import BadCuts, SreError, Trials, Vectors
 from sre.io.audio import resample, write_audio
 from sre.scoring.known_speakers import bayes_rule
-from sre.system import extraction, sides
+from sre.system import sides
 from sre.system.decisions import Verdict, identification
 from sre.system.settings import read_settings
 
@@ -173,13 +172,6 @@ def test_trials_may_spell_ids_with_their_extension(system, tiny, matrix, spoilt)
     np.testing.assert_allclose(scores.values, matrix[2, 3:], **ROUNDING)
     with pytest.raises(SreError, match="2 test ids missing"):
         system.score(tiny.enroll, tiny.test, Trials(["speaker102"], [tests[0], f"{tests[0]}:a"]))
-
-
-def test_vectors_that_would_fill_the_memory_are_refused_at_the_start(system, tiny, monkeypatch):
-    monkeypatch.setattr(extraction, "os", SimpleNamespace(sysconf=lambda _: 60))
-    assert len(system.extract(tiny.test)) == 12
-    with pytest.raises(SreError, match="12 cuts would take"):
-        system.extract(tiny.test, part="all")
 
 
 def test_known_speakers_weigh_all_models_whatever_the_list(system, tiny, matrix):

@@ -71,7 +71,7 @@ def test_a_fusion_adapts_to_audio_and_keeps_its_extractors(cli, tiny, fused_mode
     cli("adapt", tiny.train, "--model", fused_model, "--out", tmp_path / "new.sre")
     old, new = sre.load(fused_model), sre.load(tmp_path / "new.sre")
     for before, after in zip(old.parts, new.parts, strict=True):
-        assert digest(before.extractor) == digest(after.extractor)
+        assert digest(before.embedder) == digest(after.embedder)
         assert digest(before.scorer) != digest(after.scorer)
     scores = new.score(old.extract(tiny.enroll, part="all"), tiny.test, tiny.key)
     assert scores.calibrated and sre.evaluate(scores, scores.trials).eer < 0.2

@@ -79,7 +79,7 @@ def test_stages_one_at_a_time_give_the_model_of_one_run(tiny, plain_model):
     with pytest.raises(SreError, match="no extractor yet"):
         ubm.extract(tiny.test)
     extractor = sre.train(tiny.train, start=ubm, until="extractor")
-    assert extractor.parts[0].ubm is ubm.parts[0].ubm
+    assert extractor.parts[0].embedder.ubm is ubm.parts[0].embedder.ubm
     with pytest.raises(SreError, match="no back-end yet"):
         extractor.score(tiny.enroll, tiny.test)
     assert digest(sre.train(tiny.train, start=extractor)) == digest(sre.load(plain_model))
@@ -111,9 +111,9 @@ def test_a_cohort_and_a_calibration_from_other_data(tiny, plain_model, few):
 def test_from_keeps_only_the_stages_that_the_settings_leave(tiny, plain_model, few):
     old = sre.load(plain_model)
     new = sre.train(few, start=old, settings={"ivector.rank": 5}).parts[0]
-    assert new.ubm is old.parts[0].ubm and new.dimension == 5
+    assert new.embedder.ubm is old.parts[0].embedder.ubm and new.dimension == 5
     new = sre.train(few, start=old, settings={"frontend.deltas": 1}).parts[0]
-    assert new.ubm.gmm.means.shape == (16, 40)
+    assert new.embedder.ubm.gmm.means.shape == (16, 40)
     with pytest.raises(SreError, match="vectors cannot train that"):
         sre.train(old.extract(few), start=old, settings={"ivector.rank": 5})
 
@@ -130,7 +130,8 @@ def test_work_is_reused_for_a_new_back_end_and_not_for_new_audio(tiny, few, tmp_
         path.unlink()
     assert digest(train()) == digest(first)
 
-    write_audio(next(few.rglob("*.wav")), synthesise(0, 9, 9, 3), 8000)  # of the same size
+    (changed := next(few.rglob("*.wav"))).unlink()
+    write_audio(changed, synthesise(0, 9, 9, 3), 8000)  # of the same size
     fresh = sre.train(few, config=tiny.plain, settings=SMALL)
     assert digest(train()) == digest(fresh) != digest(first)
 
@@ -150,6 +151,7 @@ def test_work_follows_the_files_behind_pipes_and_tries_failures_again(tiny, few,
     program.symlink_to(shutil.which("cat"))
     whole = train()
     assert lacking != whole == train(None)
+    cuts[1].audio.unlink()
     write_audio(cuts[1].audio, synthesise(0, 9, 9, 3), 8000)
     assert whole != train() == train(None)
 

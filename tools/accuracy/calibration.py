@@ -19,8 +19,8 @@ from sre.io.audio import load_audio
 from sre.scoring.crossfit import train_calibrator
 from sre.scoring.scorer import train_scorer
 from sre.system.part import split_parts
-from sre.training.feature_store import TrainingSet
-from sre.training.stages import vectors_stage
+from sre.training.data import TrainingSet
+from sre.training.embedders import Materials, training_vectors
 from sre.training.workspace import open_workspace
 
 CONDITIONS = ("clean", "short", "noisy", "phone")
@@ -36,9 +36,11 @@ class Experiment:
         )
         parts, chosen = self.system.parts, self.system.settings
         with workers(), open_workspace(options.work) as workspace:
-            training = TrainingSet(segments, chosen.augment)
-            features = training.features([part.frontend for part in parts], workspace)
-            vectors = [vectors_stage(*it, workspace) for it in zip(parts, features, strict=True)]
+            sources = {"backend": TrainingSet(segments, chosen, self.system.speech)}
+            materials = Materials(sources, workspace, [it.frontend for it in parts if it.frontend])
+            vectors = [
+                training_vectors(it, chosen.parts[it.name], materials, "backend") for it in parts
+            ]
         common = list(set.intersection(*(set(it.ids) for it in vectors)))
         self.vectors = [it.take(np.isin(it.ids, common)) for it in vectors]
         self.trainers = [

@@ -41,7 +41,7 @@ def weightings(system):
 
 def scores_of(system, enroll, test, key, weight_sets):
     """The scores under each set of fusion weights. An unusable cut scores 0."""
-    sides = Sides.of(system.parts, system.calibrator, enroll, sre.read_data(test))
+    sides = Sides.of(system.speech, system.parts, system.calibrator, enroll, sre.read_data(test))
     usable, kept = sides.usable(key)
     results = np.zeros((len(weight_sets), len(key)), np.float32)
     for row, weights in zip(results, weight_sets, strict=True):

@@ -76,7 +76,7 @@ def mfcc(data: str) -> dict[str, float]:
 
 def statistics(model: str, feats: str) -> dict[str, float]:
     """From an archive of features, as `gmm-global-get-post` works."""
-    ubm, places = sre.load(model).parts[0].ubm, [place for _, place in read_places(feats)]
+    ubm, places = sre.load(model).parts[0].embedder.ubm, [place for _, place in read_places(feats)]
 
     def batch(at: slice) -> None:
         ubm.statistics([load_features(place) for place in places[at]])
@@ -90,7 +90,7 @@ def likelihoods(theirs: str, ours: str, feats: str) -> dict[str, float]:
     frames = np.concatenate([cut[::4] for _, cut in read_archive(feats)])
     ubm = read_ubm(theirs)
     gmms = {"kaldi": Gmm(ubm.weights, ubm.means, ubm.variances)}
-    gmms["sre"] = sre.load(ours).parts[0].ubm.gmm
+    gmms["sre"] = sre.load(ours).parts[0].embedder.ubm.gmm
     return {name: gmm.log_likelihood(frames).mean(dtype=float) for name, gmm in gmms.items()}
 
 

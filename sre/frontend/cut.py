@@ -1,0 +1,127 @@
+"""A segment once it is loaded: what the speech finder and every embedder share."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from sre.core.errors import BadAudio, SreError
+from sre.core.model import Array
+from sre.core.segment import Segment, StoredFeatures
+from sre.frontend.frontend import Features, Frontend, require_speech
+from sre.frontend.recording import Recording
+from sre.frontend.sad.decisions import to_mask
+from sre.frontend.timeline import Timeline
+from sre.io.audio import Audio, describe, load_audio_at, resample
+from sre.io.kaldi.archive import load_features
+from sre.io.speech_labels import speech_spans
+
+Degrade = Callable[[Segment, Audio], Audio]
+
+
+class Cut:
+    """The audio at each rate that is needed, or else stored features.
+
+    Times are in seconds from the segment's start. `marked` holds the user's spans of speech, which
+    take the place of every detector. `timeline` says which regions `voice` consists of.
+    """
+
+    def __init__(
+        self,
+        segment: Segment,
+        rates: Collection[int],
+        *,
+        with_other: bool = False,
+        degrade: Degrade | None = None,
+    ) -> None:
+        self.segment, self.marked = segment, speech_spans(segment)
+        self.stored: Array | None = None
+        self._recordings: dict[int, Recording] = {}
+        self._speech: dict[str, Array] = {}
+        self._spliced, self.seconds = False, 0.0
+        if isinstance(segment.audio, StoredFeatures):
+            self.stored = load_features(segment.audio)
+        else:
+            self._load(rates, with_other, degrade)
+        self.timeline = Timeline(np.array([[0, self.seconds]]))
+        if self.marked is not None:
+            self.timeline = Timeline.of(self.marked, self.seconds)
+
+    def keep(self, spans: Array) -> None:
+        """Drops the audio outside the (count, 2) spans, so that it moves no level or mean."""
+        self.timeline = Timeline.of(spans, self.seconds)
+        require_speech(self.timeline.seconds)
+        self._spliced, self._speech = True, {}
+        for rate in sorted(self._recordings):  # one at a time, as each may be hours long
+            self._recordings[rate] = self._splice(self._recordings[rate])
+
+    def recording(self, rate: int) -> Recording:
+        """What `keep` has left."""
+        if self.stored is not None:
+            raise SreError(f"{self.segment.id} has stored features, and this model needs its audio")
+        return self._recordings[rate]
+
+    def voice(self, rate: int) -> Array:
+        """The samples of the timeline's regions, end to end."""
+        samples = self.recording(rate).samples
+        if self.marked is None:
+            return samples
+        require_speech(self.timeline.seconds)
+        return self.timeline.splice(samples, rate)
+
+    def speech(self, frontend: Frontend) -> Array:
+        """Which frames of the recording this front end takes for speech. Found once."""
+        if frontend.key not in self._speech:
+            given = self.recording(frontend.settings.rate), self.segment.labels, self.marked
+            self._speech[frontend.key] = frontend.usable_speech(*given)
+        return self._speech[frontend.key]
+
+    def features(self, frontend: Frontend) -> Features:
+        if self.stored is not None:
+            return self._stored_features(self.stored, frontend.step)
+        features = frontend.features_of(
+            self.recording(frontend.settings.rate), self.speech(frontend)
+        )
+        if not self._spliced:
+            return features
+        return Features(features.frames, self.timeline.cut_times(features.times))
+
+    def _load(self, rates: Collection[int], with_other: bool, degrade: Degrade | None) -> None:
+        loaded, highest = load_audio_at(self.segment, rates, with_other=with_other), max(rates)
+        audio = degrade(self.segment, loaded[highest]) if degrade else loaded[highest]
+        if len(audio.samples) != len(loaded[highest].samples):
+            self.marked = None  # its times are for the original
+        if audio is not loaded[highest]:  # a copy is made once, to be the same at every rate
+            loaded = {rate: _resampled(audio, rate) for rate in rates}
+        for rate, own in loaded.items():
+            other = None if own.other is None else Recording(own.other, rate)
+            self._recordings[rate] = Recording(own.samples, rate, other)
+        self.seconds = len(audio.samples) / highest
+
+    def _splice(self, whole: Recording) -> Recording:
+        other = whole.other and self._splice(whole.other)
+        return Recording(self.timeline.splice(whole.samples, whole.rate), whole.rate, other)
+
+    def _stored_features(self, frames: Array, step: float) -> Features:
+        times = (np.arange(len(frames)) + 0.5) * step
+        if self.marked is not None:
+            speech = to_mask(self.marked, len(frames), step)
+            frames, times = frames[speech], times[speech]
+        if frames.ndim != 2 or not frames.size or not np.isfinite(frames).all():
+            path = getattr(self.segment.audio, "path", "")
+            raise BadAudio(f"its entry in {path} is not a matrix of finite speech frames")
+        return Features(frames, times)
+
+
+@contextmanager
+def naming(segment: Segment) -> Iterator[None]:
+    """Puts the cut's name before a fault that is found after it is loaded."""
+    try:
+        yield
+    except BadAudio as error:
+        raise BadAudio(f"{describe(segment)}: {error}") from error
+
+
+def _resampled(audio: Audio, rate: int) -> Audio:
+    other = None if audio.other is None else resample(audio.other, audio.rate, rate)
+    return Audio(resample(audio.samples, audio.rate, rate), rate, other)

@@ -1,0 +1,83 @@
+"""Where a cut's speech is and how good it is: found once, for all the parts of a system."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from sre.core.model import Model
+from sre.core.segment import Segment
+from sre.frontend.cut import Cut, Degrade, naming
+from sre.frontend.frontend import LEAST_SPEECH, Frontend
+from sre.frontend.settings import FrontendSettings
+
+
+class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
+    meter: Frontend  # quality is measured on its speech frames
+    # The shares of voice between which a cut goes from counting as no speech to counting fully.
+    speech_by_voice: tuple[float, float] = (0.05, 0.2)
+
+    @property
+    def rate(self) -> int:
+        return self.meter.settings.rate
+
+    @property
+    def two_sided(self) -> bool:
+        return self.meter.two_sided
+
+    def find(self, cut: Cut) -> None:
+        """Leaves only the voice in the cut."""
+
+    def quality(self, cut: Cut) -> dict[str, float]:
+        """`duration` in seconds of speech and, of audio, `snr`, `reverberation`, maybe `voice`."""
+        meter = self.meter
+        if cut.stored is not None:
+            return {"duration": len(cut.features(meter).frames) * meter.step}
+        recording, speech = cut.recording(self.rate), cut.speech(meter)
+        quality = {"duration": int(np.count_nonzero(speech)) * meter.step}
+        if meter.settings.sad.measure_voice:
+            voice = meter.voice_share(recording, speech)
+            voiced = quality["duration"] * float(np.interp(voice, self.speech_by_voice, (0, 1)))
+            quality = {"duration": max(voiced, LEAST_SPEECH), "voice": voice}
+        return quality | meter.signal_quality(recording, speech)
+
+
+def build_speech_finder(frontends: Sequence[Frontend]) -> SpeechFinder:
+    """Its meter is one of the system's front ends if there is any, which saves an analysis."""
+    measuring = [it for it in frontends if it.settings.sad.measure_voice]
+    return SpeechFinder([*measuring, *frontends, Frontend(FrontendSettings())][0])
+
+
+class Listener(Protocol):
+    """An embedder, or the settings of one."""
+
+    @property
+    def rate(self) -> int: ...
+
+    @property
+    def two_sided(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class CutReader:
+    """Decodes a segment once for several listeners, degrades it if asked, and finds its voice."""
+
+    speech: SpeechFinder
+    rates: frozenset[int]
+    with_other: bool
+    degrade: Degrade | None
+
+    @classmethod
+    def of(
+        cls, speech: SpeechFinder, listeners: Sequence[Listener], degrade: Degrade | None = None
+    ) -> "CutReader":
+        everyone = [speech, *listeners]
+        rates = frozenset(it.rate for it in everyone)
+        return cls(speech, rates, any(it.two_sided for it in everyone), degrade)
+
+    def __call__(self, segment: Segment) -> Cut:
+        cut = Cut(segment, sorted(self.rates), with_other=self.with_other, degrade=self.degrade)
+        with naming(segment):
+            self.speech.find(cut)
+        return cut

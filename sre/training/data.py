@@ -1,0 +1,57 @@
+"""The audio that a stage trains on."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sre.augment.copies import build_augmenter, plan_copies
+from sre.core.segment import Pipe, Segment
+from sre.frontend.speech import CutReader, SpeechFinder
+from sre.io.model_file import digest
+from sre.system.extraction import shard_rows
+from sre.system.settings import SystemSettings
+
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"|<>;&()]+)""")  # of a shell command
+
+
+class TrainingSet:
+    """Segments with their augmented copies.
+
+    segments  as the user gave them
+    planned   those and their copies, and `shards` the same in pieces
+    read      gives the `Cut` of any of them, at the rates of all the parts
+    key       changes with anything that changes those cuts
+    """
+
+    def __init__(
+        self, segments: Sequence[Segment], settings: SystemSettings, speech: SpeechFinder
+    ) -> None:
+        augment, self.segments = settings.augment, segments
+        # By condition, so that selecting some conditions leaves whole shards.
+        self.planned = sorted(
+            plan_copies(segments, augment), key=lambda s: s.labels.get("condition", "")
+        )
+        self.shards = [self.planned[at] for at in shard_rows(len(self.planned))]
+        parts = list(settings.parts.values())
+        self.read = CutReader.of(speech, parts, build_augmenter(augment, segments))
+        folders = [getattr(effect, "folder", None) for effect in augment.effects()]
+        sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
+        files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
+        self.key = digest(
+            augment,
+            max(self.read.rates) if augment.copies else None,  # at which copies are made
+            [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
+            [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],
+        )
+
+
+def _version(source: object) -> object:
+    """Changes when the file does, or any file that a pipe's command names."""
+    if isinstance(source, Pipe):
+        words = map("".join, _WORD.findall(source.command))
+        return [_version(Path(word)) for word in words if os.path.isfile(word)]
+    if not isinstance(source, Path):
+        return None
+    status = os.stat(source)
+    return Path(os.path.abspath(source)), status.st_size, status.st_mtime_ns
