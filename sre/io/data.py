@@ -133,7 +133,8 @@ def _read_one(item: Any, number: int, allow_pipes: bool, complain: Complain) -> 
         if table:
             return read_data_dir(table, allow_pipes=allow_pipes, complain=complain)
         if path.is_dir():
-            return read_folder(path)
+            cuts = read_folder(path)
+            return cuts if cuts or not any(path.rglob("*.npy")) else read_vectors(path)
         if not path.is_file():
             raise SreError(f"{path} is a pipe or a device: save its contents to a file")
         return _read_file(path, allow_pipes, complain)

@@ -1,6 +1,5 @@
 """Calibration and fusion of any toolkit's score files."""
 
-import csv
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +16,8 @@ from sre.core.vectors import Vectors, label_columns
 from sre.evaluation.join import align
 from sre.io.data import read_data
 from sre.io.ids import path_id
-from sre.io.tables.rows import find_separator, reading
+from sre.io.tables.dialect import find_separator, has_fields, split_cells
+from sre.io.tables.rows import reading
 from sre.io.tables.scores import read_scores
 from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
 from sre.scoring.measures import CUTS
@@ -110,11 +110,9 @@ def read_measures(path: str | Path) -> Cuts:
     A column `model` names the model that a cut enrols. The others are measures.
     """
     with reading(path):
-        text = Path(path).read_text(encoding="utf-8-sig")
-        lines = [line for line in text.splitlines() if line.strip(" \t,;")]
-        separator = find_separator(lines[0]) if lines else None
-        split = csv.reader(lines, delimiter=separator) if separator else map(str.split, lines)
-        table = [[field.strip() for field in fields] for fields in split]
+        lines = list(filter(has_fields, Path(path).read_text(encoding="utf-8-sig").splitlines()))
+        separator = find_separator(lines)
+        table = [split_cells(line, separator) for line in lines]
     if len(table) < 2 or len(table[0]) < 2:
         raise SreError(f"{path}: expected a header such as `id,duration,snr`, then a row a cut")
     header, *rows = table

@@ -16,7 +16,7 @@ from sre.io.data import read_data, read_segments
 from sre.io.ids import cut_id
 from sre.io.kaldi.archive import load_features, write_archive
 from sre.io.kaldi.data_dir import write_data_dir
-from sre.io.tables.rows import find_separator, read_rows
+from sre.io.tables.rows import read_rows
 from tests.io.samples import encode, hum, shorten_sphere
 
 
@@ -43,22 +43,6 @@ def summary(source):
 )
 def test_ids(path, side, expected):
     assert cut_id(path, side) == expected
-
-
-@pytest.mark.parametrize(
-    ("line", "separator"),
-    [
-        ("m t target", None),
-        ("m\tt, 1", "\t"),
-        ("m;t;0,5", ";"),
-        ("m , t", ","),
-        ("model id,test id,score", ","),
-        ("m a.sph:A,b.sph:B,c.sph:A", None),
-        ("Lee,_Ann t 0.5", None),
-    ],
-)
-def test_separators(line, separator):
-    assert find_separator(line) == separator
 
 
 @given(

@@ -269,3 +269,46 @@ def test_a_fault_in_a_late_block_is_found_first(tmp_path):
             write(VECTORS)
             write(replace(VECTORS, fingerprint="beef"))
     assert not (tmp_path / "mixed.npz").exists()
+
+
+ABC = Vectors(["a", "b", "c"], np.array([[1.5, 2, -3], [4, 0.5, 6], [0.5, 0.5, 3]]))
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["Total,6,3,6", "TOTAL:,6.0,3.0,6.0\nAverage,2,1,2", "Sum,,,6", "Summe,6,3,6", "Grand Total"],
+)
+def test_a_row_of_totals_is_no_vector(tmp_path, last):
+    (tmp_path / "v.csv").write_text(f"id,v0,v1,v2\na,1.5,2,-3\nb,4,.5,6\nc,.5,.5,3\n{last}\n")
+    assert_same(read_vectors(tmp_path / "v.csv"), ABC)
+
+
+def test_a_cut_may_be_called_total(tmp_path):
+    path, vectors = tmp_path / "v.csv", replace(ABC, ids=["mean", "sum", "total"])
+    write_vectors(path, vectors)
+    assert_same(read_vectors(path), vectors)
+    path.write_text(path.read_text().replace("'", ""))
+    with pytest.raises(SreError, match="line 4: is total a vector or a summary"):
+        read_vectors(path)
+
+
+@pytest.mark.parametrize("name", ["v{}", "{}", "emb_{}", "x[{}]"])
+@pytest.mark.parametrize("id_name", ["id", "name"])
+@given(st.permutations(range(13)))
+def test_columns_may_stand_in_any_order(tmp_path_factory, name, id_name, order):
+    array = MATRIX.reshape(-1)[:33].reshape(3, 11)
+    columns = [[name.format(at), *map(str, array[:, at])] for at in range(11)]
+    columns += [[id_name, "a", "b", "c"], ["speaker", "7", "7", "8"]]
+    path = tmp_path_factory.getbasetemp() / "shuffled.csv"
+    path.write_text("\n".join(map(",".join, zip(*(columns[at] for at in order), strict=True))))
+    labels = {"speaker": np.array(["7", "7", "8"])}
+    assert_same(read_vectors(path), Vectors(["a", "b", "c"], array, labels))
+
+
+def test_an_index_and_other_numbers_are_no_values(tmp_path):
+    header = ",id,age,v0,v1,v2\n"
+    (tmp_path / "v.csv").write_text(
+        f"{header}0,a,31,1.5,2,-3\n1,b,40,4,.5,6\n{header}0,c,52,.5,.5,3\n"
+    )
+    ages = {"age": np.array(["31", "40", "52"])}
+    assert_same(read_vectors(tmp_path / "v.csv"), replace(ABC, labels=ages))

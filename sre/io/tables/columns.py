@@ -3,7 +3,6 @@
 Text columns come back coded, so that whatever is done to an id is done once, not once a line.
 """
 
-import csv
 import gzip
 import io
 import re
@@ -25,6 +24,7 @@ from sre.core.parallel import blocks
 from sre.core.trials import Column
 from sre.io.atomic import atomic_path
 from sre.io.ids import AUDIO_EXTENSION
+from sre.io.tables.dialect import COMMENT, SPACE, split_cells, without_empty_end
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,12 +39,11 @@ TWO_PATHS = re.compile(
     rf'([^"]+?{AUDIO_EXTENSION})((?: .*)?)',
     re.IGNORECASE,
 )
-COMMENT = re.compile(r"^\s*#+(\s.*)?$")  # the space is needed, since an id may start with #
 
 
 @dataclass(frozen=True)
 class Shape:
-    separator: str  # a space stands for any run of spaces and tabs
+    separator: str
     width: int
     required: tuple[int, ...]  # the fields that no line may leave empty
     number: int | None = None  # the one field that is a number
@@ -84,14 +83,11 @@ def split_line(line: str, separator: str) -> list[str]:
     """The fields up to the last that is not empty. A blank line or a comment has none."""
     if COMMENT.match(line):
         return []
-    if separator == " ":
+    if separator == SPACE:
         line = " ".join(line.split())
         if len(line) < 1000 and (paths := TWO_PATHS.fullmatch(line)):
             return [*paths[1].split(), paths[2], paths[3], *paths[4].split()]
-    fields = next(csv.reader([line[:LONGEST_LINE]], delimiter=separator, skipinitialspace=True))
-    while fields and not fields[-1].strip():
-        fields.pop()
-    return [field.strip() for field in fields]
+    return without_empty_end(split_cells(line[:LONGEST_LINE], separator))
 
 
 def read_columns(
@@ -207,7 +203,7 @@ class _Coder:
 
 def _parse_clean(block: bytes, shape: Shape, schema: dict) -> pl.DataFrame | None:
     """The quick way, for a block in which every line is a full row. None for any other."""
-    if b'"' in block or b"\0" in block or (shape.separator == " " and b"\t" in block):
+    if b'"' in block or b"\0" in block or (shape.separator == SPACE and b"\t" in block):
         return None
     if b"#" in block and re.search(rb"#\s", block):
         return None
@@ -225,7 +221,7 @@ def _parse_untidy(path: str | Path, block: bytes, shape: Shape, first_line: int)
     text, separator = decode(path, block), shape.separator
     lines = pl.Series([text]).str.split("\n").explode(empty_as_null=False)
     tidy = lines.str.replace(COMMENT.pattern, "").str.strip_chars_end(f"{separator} \t\xa0")
-    rows = tidy.str.extract_all(r"\S+") if separator == " " else tidy.str.split(separator)
+    rows = tidy.str.extract_all(r"\S+") if separator == SPACE else tidy.str.split(separator)
     if '"' in text or (rows.list.len() > shape.width).any():
         rows = pl.Series([split_line(line, separator) for line in lines], dtype=pl.List(pl.String))
     fields = {

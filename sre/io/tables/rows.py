@@ -4,7 +4,6 @@ import csv
 import logging
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +13,13 @@ from unicodedata import normalize
 
 from sre.core.errors import SreError
 from sre.core.job import note_inputs
+from sre.io.tables.dialect import SPACE, find_separator, has_fields, split_cells, without_empty_end
 
 log = logging.getLogger(__name__)
 
 Lines = Iterator[tuple[int, str]]
 Complain = Callable[[str], object]  # told of each fault that reading could go on after
 
-_BLANK = re.compile(r'[\s,;"]*$|"?#\s|sep=.$')
 _HEADING = re.compile(
     r"(utt(erance)?|cut|seg(ment)?|rec(o|ording)?|file|audio|wav|path|key|sp(ea)?ke?r|subject|model"
     r"|target|test|session|gender|sex|lang(uage)?|channel|side|label|value|type|start|begin|end"
@@ -46,20 +45,6 @@ def refuse(message: str) -> NoReturn:
 def mention(message: str, complain: Complain) -> None:
     """For what may be a fault but stops no job: a warning, unless faults are being collected."""
     (log.warning if complain is refuse else complain)(message)
-
-
-def find_separator(line: str) -> str | None:
-    """A tab, semicolon or comma, or None where spaces part the fields.
-
-    The commas of `model a.sph:A,b.sph:B` part no fields, nor does that of the id `Lee,_Ann`.
-    """
-    line = re.sub(r'"[^"]*"|[,;]_(?=\w)', "x", line.strip())
-    if "\t" in line:
-        return "\t"
-    if first := re.match(r"[^\s,;]* *([,;])", line):
-        return first[1]
-    is_words = not re.search(r"[/:]", line)
-    return next((mark for mark in ";," if is_words and line.count(mark) > 1), None)
 
 
 def gap_after(key: str) -> str:
@@ -93,11 +78,10 @@ def _stream_table(
 ) -> tuple[list[str], Iterator[Row]]:
     with reading(path), open(path, encoding="utf-8-sig") as file:
         chosen = select(enumerate(file, 1))
-        lines = [(number, line.strip(" \n")) for number, line in chosen if not _BLANK.match(line)]
+        lines = [(number, line.strip(" \n")) for number, line in chosen if has_fields(line)]
     if any("\0" in line for _, line in lines):
         raise SreError(f"{path} is not UTF-8 text, for it has NUL characters: save it as UTF-8")
-    votes = Counter(find_separator(line) for _, line in reversed(lines[:200]))
-    separator = votes.most_common(1)[0][0] if votes else None
+    separator = find_separator(line for _, line in lines)
 
     def rows(at: slice) -> Iterator[Row]:
         with reading(path):
@@ -153,15 +137,9 @@ def reading(path: str | Path) -> Iterator[None]:
         raise SreError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
 
 
-def _split(line: str, separator: str | None, columns: int | None) -> list[str]:
-    if separator is None or separator not in line:
+def _split(line: str, separator: str, columns: int | None) -> list[str]:
+    """Spaces part a line that lacks the separator, as in a list that several programs wrote."""
+    if separator == SPACE or separator not in line:
         fields = line.split(None, columns - 1 if columns else -1)
         return [re.sub(r'^"([^"]*)"$', r"\1", field.strip()) for field in fields]
-    if '"' in line:
-        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        fields = line.split(separator)
-    fields = [field.strip() for field in fields]
-    while len(fields) > 1 and not fields[-1]:
-        fields.pop()
-    return fields
+    return without_empty_end(split_cells(line, separator)) or [""]

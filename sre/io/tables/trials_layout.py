@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from sre.core.errors import SreError
-from sre.io.tables.columns import COMMENT, LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
+from sre.io.tables.columns import LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
+from sre.io.tables.dialect import SEPARATORS, SPACE, find_separator, has_fields
 from sre.io.tables.nist_trials import SIDES, condition_names
 
 SAMPLE_LINES = 60
@@ -51,14 +52,16 @@ def label_of(text: str) -> bool | None:
 
 
 def find_layout(path: str | Path, block: bytes, *, scores: bool) -> Layout:
-    """Tries each separator, and keeps the one that makes most sense of most lines."""
+    """Keeps the separator that makes trials of most lines. Spaces come last: paths have them."""
     head = block[: block.rfind(b"\n", 0, LONGEST_LINE)] if len(block) > LONGEST_LINE else block
     lines = decode(path, head[: 2 * LONGEST_LINE] if b"\n" not in head else head).split("\n")
     wanted = "model test score" if scores else "model test [target|nontarget]"
-    used = [it for it in enumerate(lines) if it[1].strip(" \t,;") and not COMMENT.match(it[1])]
+    used = [it for it in enumerate(lines) if has_fields(it[1])]
     if not (sample := used[:SAMPLE_LINES]):
         raise SreError(f"{path} is empty: it needs lines of `{wanted}`")
-    found = [guess for separator in "\t;, " if (guess := _guess(sample, separator, scores))]
+    usual = find_separator(line for _, line in sample)
+    separators = sorted(SEPARATORS, key=lambda it: (it == SPACE, it != usual))
+    found = [guess for separator in separators if (guess := _guess(sample, separator, scores))]
     if found:
         return max(found, key=lambda guess: guess[0])[1]
     at, line = sample[min(1, len(sample) - 1)]
@@ -74,9 +77,7 @@ def _guess(
     split = [(at, row) for at, line in sample if (row := split_line(line, separator))]
     rows = [row for _, row in split]
     header: list[str] = []
-    skip = 0
-    if sample[0][1].lower().startswith("sep="):  # Excel's hint
-        skip, split, rows = sample[0][0] + 1, split[1:], rows[1:]
+    skip = sample[0][0]
     for index, row in enumerate(rows[: TITLE_LINES + 1]):
         if _is_header(row, rows[index + 1 :]):
             header, skip, rows = row, split[index][0] + 1, rows[index + 1 :]

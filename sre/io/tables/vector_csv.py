@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +15,19 @@ from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.atomic import atomic_path
 from sre.io.kaldi.labels import clean_label
-from sre.io.tables.rows import Row, heading, is_heading, read_table, reading
+from sre.io.tables.dialect import COMMENT, find_separator, without_empty_end
+from sre.io.tables.rows import Row, read_table, reading
+from sre.io.tables.vector_csv_layout import MEASURES, NUMBER, TIMES, Layout, find_layout, words
 
 CHALLENGE_MODELS = "target_speaker_models.csv"
 CHALLENGE_MODEL_VECTORS = "model_ivectors.csv"
 
-TIMES = ("start", "end")
-
 _TOP = 10  # lines, by which the layout is told
-ID_COLUMN = re.compile(r"id|key|(utt(erance)?|cut|seg(ment)?|file)(id|name)?|[ix]?vectorid")
-COLUMN_NAMES = {name: name for name in ("speaker", "session", "gender", "language", "duration")}
-COLUMN_NAMES |= {name: name for name in TIMES}
-COLUMN_NAMES |= {"spk": "speaker", "speakerid": "speaker", "durationsecs": "duration"}
-_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_SUMMARY = re.compile(
+    r"((grand|sub)\W?)?(total[es]?|totaal|sum|summe|somme|suma|gesamt|mean|average|avg)\W*",
+    re.IGNORECASE,
+)
+_COMMA_IN_NUMBER = re.compile(r"(?<![^\s\[])([-+]?\d+),(?=\d+(?:[eE][-+]?\d+)?(?:[\s\]]|$))")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _NOT_TEXT = re.compile(
     r"[-+=@'\s].*|[\d.,]+(e[-+]?\d+)?%?|\d{1,4}[-/:]\d\d?([-/:]\d{1,4})?|true|false"
@@ -64,40 +64,67 @@ def vector_csv_writer(path: Path) -> Iterator[Callable[[Vectors], None]]:
 
 def csv_cell(text: str) -> str:
     """Quoted if need be, and with an apostrophe where a spreadsheet would not leave it as text."""
-    cell = f"'{text}" if _NOT_TEXT.fullmatch(text) else text
+    cell = f"'{text}" if _NOT_TEXT.fullmatch(text) or _SUMMARY.fullmatch(text) else text
     return '"' + cell.replace('"', '""') + '"' if re.search(r'[\s,;"]', cell) else cell
 
 
 def read_vector_csv(path: Path, size: int) -> Iterator[Vectors]:
     """Blocks of up to `size` rows. A header may name columns of ids, labels and measures."""
     with reading(path):
-        header, first, rows = _start(path)
-        named = _named_columns(header, first.fields)
-        rows, dimension = chain([first], rows), None
-        while True:
-            columns: dict[str, list[str]] = {name: [] for name in named.values()}
-            values: list[Array] = []
-            for line, fields in islice(rows, size):
-                fields += [""] * (max(named) + 1 - len(fields))
-                for at in sorted(named, reverse=True):
-                    columns[named[at]].append(fields.pop(at).strip())
-                values.append(_numbers(fields, f"{path}, line {line}"))
-                dimension = dimension or len(values[0])
-                if len(values[-1]) != dimension or not columns["id"][-1]:
-                    raise SreError(
-                        f"{path}, line {line}: expected an id and {dimension} values as in the "
-                        f"first row, not {len(values[-1])}"
-                    )
-            if not values:
-                return
-            yield _as_vectors(path, columns, np.stack(values))
+        rows = _rows(path)
+        top = list(islice(rows, _TOP))
+        layout = find_layout(path, top)
+        entries = _entries(path, layout, chain(top[layout.first :], rows))
+        while block := list(islice(entries, size)):
+            columns = {name: [cells[name] for cells, _ in block] for name in layout.named}
+            yield _as_vectors(path, columns, np.stack([values for _, values in block]))
+
+
+def _entries(
+    path: Path, layout: Layout, rows: Iterator[Row]
+) -> Iterator[tuple[dict[str, str], Array]]:
+    """Each vector's named cells and values. A spreadsheet's row of totals is no vector."""
+    width = 1 + max([*layout.named.values(), *layout.numbered])
+    total, count, suspect = np.zeros(()), 0, None
+    for line, fields in rows:
+        if fields == layout.header:  # files were joined
+            continue
+        fields += [""] * (width - len(fields))
+        cells = {name: fields[at].strip() for name, at in layout.named.items()}
+        title = cells["id"] or next(filter(None, fields))
+        is_summary = count and _SUMMARY.fullmatch(title)
+        if is_summary and not cells["id"]:
+            continue
+        values = _numbers(layout.value_cells(fields), f"{path}, line {line}")
+        if is_summary and (len(values) != len(total) or _sums_up(values, total, count)):
+            continue
+        if not cells["id"] or (count and len(values) != len(total)):
+            raise SreError(
+                f"{path}, line {line}: expected an id and {len(total if count else values)} values "
+                f"as in the first row, not {len(values)}"
+            )
+        suspect = (line, title) if is_summary else None
+        total, count = total + values, count + 1
+        yield cells, values
+    if suspect:
+        raise SreError(
+            f"{path}, line {suspect[0]}: is {suspect[1]} a vector or a summary of those above? "
+            f"Delete the row, or write its id as '{suspect[1]}"
+        )
+
+
+def _sums_up(values: Array, total: Array, count: int) -> bool:
+    """Within the rounding of a spreadsheet's display."""
+    return any(
+        np.abs(values - it).max() <= 0.02 * np.abs(it).max() for it in (total, total / count)
+    )
 
 
 def _as_vectors(path: Path, columns: dict[str, list[str]], values: Array) -> Vectors:
     ids = [cell.removeprefix("'") for cell in columns.pop("id")]
     quality = {
         name: _numbers(columns.pop(name), f"{path}, in the column {name}", float)
-        for name in ("duration", *TIMES)
+        for name in MEASURES
         if name in columns
     }
     for name, seconds in quality.items():
@@ -118,7 +145,7 @@ def enrol_challenge_models(vectors: Vectors, models: Path) -> Vectors:
     ids_at = [place for place, name in enumerate(header) if "vector" in name]
     is_one_field = len(ids_at) == 1 and all(len(fields) <= len(header) for _, fields in listed)
     own = slice(ids_at[0], ids_at[0] + 1) if is_one_field else slice(1, None)
-    pairs = [("".join(it[at : at + 1]), name) for _, it in listed for name in _words(it[own])]
+    pairs = [("".join(it[at : at + 1]), name) for _, it in listed for name in words(it[own])]
     rows = {name: row for row, name in enumerate(vectors.ids)}
     missing = [name for _, name in pairs if name not in rows]
     if missing or not pairs:
@@ -130,70 +157,31 @@ def enrol_challenge_models(vectors: Vectors, models: Path) -> Vectors:
     return replace(chosen, labels=chosen.labels | {"speaker": np.array([it for it, _ in pairs])})
 
 
-def _start(path: Path) -> tuple[list[str], Row, Iterator[Row]]:
-    """The header, the first vector's row, and a stream of the rest: these files are large."""
-    rows = _rows(path)
-    top = list(islice(rows, _TOP))
-    first = next((at for at, row in enumerate(top) if _is_data(row.fields)), None)
-    if first is None:
-        raise SreError(f"{path} holds no vectors: each row needs an id and then its values")
-    above = [[heading(field) for field in row.fields] for row in top[:first]]
-    header = max(above, key=lambda names: sum(map(is_heading, names)), default=[])
-    has_id = any(map(ID_COLUMN.fullmatch, header))
-    if not has_id and all(re.fullmatch(r"-?\d+\.\d+(e.*)?", it.fields[0]) for it in top[first:]):
-        raise SreError(f"{path} has values in its first column: put the ids there")
-    return header, top[first], chain(top[first + 1 :], rows)
-
-
-def _named_columns(header: list[str], first: list[str]) -> dict[int, str]:
-    """By place. Text under a name without digits is a label, whatever the name."""
-    places = {"id": next((at for at, name in enumerate(header) if ID_COLUMN.fullmatch(name)), 0)}
-    for at, (name, cell) in enumerate(zip_longest(header, first[: len(header)], fillvalue="")):
-        name = COLUMN_NAMES.get(name, name)
-        is_text = name.isalpha() and not re.match(rf"[\s\[]*{_NUMBER}", cell)
-        if at != places["id"] and (is_text or name in COLUMN_NAMES.values()):
-            places.setdefault(name, at)
-    return {at: name for name, at in places.items()}
-
-
 def _rows(path: Path) -> Iterator[Row]:
-    """With a point for each decimal comma."""
+    """A quoted cell may span lines, as an array that NumPy printed does."""
     with open(path, encoding="utf-8-sig", newline="") as file:
-        top = [line for line in islice(file, _TOP) if _is_mostly_numbers(line)]
-        unquoted = re.sub(r'"[^"]*"', "", top[-1]) if top else ","
-        separator = next((mark for mark in "\t;," if mark in unquoted), " ")
-        comma = " " if separator == "," else "."
+        top = list(islice(file, _TOP))
+        header = [line for line in top if not _is_mostly_numbers(line)][-1:]
+        separator = find_separator(header + [line for line in top if _is_mostly_numbers(line)])
         file.seek(0)
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         for fields in reader:
-            while fields and not fields[-1].strip():
-                fields.pop()
-            if fields and not fields[0].startswith("# "):
-                yield Row(
-                    reader.line_num, [fields[0], *(it.replace(",", comma) for it in fields[1:])]
-                )
+            if without_empty_end(fields) and not COMMENT.match(separator.join(fields[:2])):
+                if separator != ",":
+                    fields = [
+                        _COMMA_IN_NUMBER.sub(r"\1.", it) if "," in it else it for it in fields
+                    ]
+                yield Row(reader.line_num, fields)
 
 
 def _is_mostly_numbers(line: str) -> bool:
-    words = re.findall(r'[^\s,;"\[\]]+', line[:1000])[1:]
-    numbers = sum(bool(re.fullmatch(_NUMBER, word)) for word in words)
-    return numbers >= max(2, len(words) / 2)
-
-
-def _is_data(fields: list[str]) -> bool:
-    """Whether it has values. A header may number its columns, as pandas does."""
-    words = _words([re.sub(r"(?<=\w)\[\d+\]", "", it) for it in fields[1:]])  # not `values[600]`
-    numbers = [word for word in words if re.fullmatch(_NUMBER, word)]
-    counts = len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))]
-    return bool(numbers) and not (counts and (not fields[0] or is_heading(heading(fields[0]))))
-
-
-def _words(fields: list[str]) -> list[str]:
-    return " ".join(fields).replace("[", " ").replace("]", " ").split()
+    cells = re.findall(r'[^\s,;"\[\]]+', line[:1000])[1:]
+    numbers = sum(bool(re.fullmatch(NUMBER, word)) for word in cells)
+    return numbers >= max(2, len(cells) / 2)
 
 
 def _numbers(fields: list[str], place: str, dtype: type = np.float32) -> Array:
     try:
-        return np.array(_words(fields), dtype)
+        return np.array(words([" ".join(fields).replace(",", " ").replace("−", "-")]), dtype)
     except ValueError as error:
         raise SreError(f"{place}: {str(error)[:100]}: correct the value") from error

@@ -22,6 +22,7 @@ from sre.core.vectors import Vectors
 from sre.io.folders import walk
 from sre.io.ids import as_id, path_id
 from sre.io.tables.rows import reading
+from sre.io.tables.vector_csv_layout import MEASURES
 from sre.io.vectors.id_lists import Names, names_beside
 from sre.io.vectors.safetensors import is_safetensors, read_safetensors
 
@@ -35,7 +36,6 @@ _DAMAGE = (
 _IDS = ("ids", "id", "keys", "utts", "utt_ids", "utterances", "segments", "files", "paths")
 _LABELS = {"spk": "speaker", "spk_id": "speaker", "speaker_id": "speaker", "sex": "gender"}
 _LABELS |= {name: name for name in ("speaker", "session", "gender", "language", "label", "name")}
-_MEASURES = ("duration", "start", "end")
 
 
 def is_array_file(head: bytes) -> bool:
@@ -206,7 +206,7 @@ def _names(path: Path, arrays: Mapping[str, Array], count: int) -> Names:
             names.labels[own] = column.astype(str).reshape(count)
         elif column.size != count:
             unused += [name] * (singular in _LABELS)
-        elif singular in _MEASURES:
+        elif singular in MEASURES:
             names.quality[singular] = column.astype(float).reshape(count)
         elif singular in _LABELS or column.dtype.kind in "SUiub":
             texts = [as_id(it.strip()) for it in _as_text(column.reshape(count))]

@@ -12,7 +12,7 @@ from sre.core.model import Array
 from sre.io.ids import AUDIO_FILE, as_id, path_id
 from sre.io.kaldi.labels import clean_label
 from sre.io.tables.rows import read_table, reading
-from sre.io.tables.vector_csv import COLUMN_NAMES, ID_COLUMN
+from sre.io.tables.vector_csv_layout import COLUMN_NAMES, ID_COLUMN, MEASURES
 
 OWN_ENDINGS = (".ids", ".ids.txt", "_ids.txt", ".txt", ".list", ".lst", ".keys", ".tsv", ".csv")
 SHARED_NAMES = ("ids.txt", "ids", "keys.txt", "utts.txt")
@@ -63,7 +63,8 @@ def _read_list(path: Path, count: int) -> Names:
     if path.suffix == ".ids" and len(lines) == count and all(it.split() == [it] for it in lines):
         return Names([path_id(it) if AUDIO_FILE.search(it) else it for it in lines], {}, {})
     header, rows = read_table(path)
-    at = next((at for at, name in enumerate(header) if ID_COLUMN.fullmatch(name)), 0)
+    ids_at = [at for at, name in enumerate(header) if ID_COLUMN.fullmatch(name)]
+    at = [*ids_at, *(at for at, name in enumerate(header) if name not in COLUMN_NAMES), 0][0]
     if not header:
         if all(AUDIO_FILE.search(row.fields[-1]) for row in rows):  # paths, which may hold spaces
             return Names([path_id(" ".join(row.fields)) for row in rows], {}, {})
@@ -77,7 +78,7 @@ def _read_list(path: Path, count: int) -> Names:
         name = COLUMN_NAMES.get(name, name)
         if place == at:
             names.ids.extend(path_id(it) if AUDIO_FILE.search(it) else as_id(it) for it in cells)
-        elif name in ("duration", "start", "end"):
+        elif name in MEASURES:
             if not all(re.fullmatch(r"\d+([.,]\d*)?", it) for it in cells):
                 raise SreError(f"{path}: every row needs its {name}, as one number of seconds")
             names.quality[name] = np.array([it.replace(",", ".") for it in cells], float)
