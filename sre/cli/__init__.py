@@ -1,6 +1,8 @@
 """The command line: parse, call, print. Commands import their work lazily, to start quickly."""
 
 import gc
+import os
+import re
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -13,9 +15,12 @@ from sre import __version__
 from sre.cli.console import show_log_and_progress
 from sre.cli.interrupts import stopping_promptly
 from sre.cli.outputs import as_job
-from sre.core.errors import SreError
+from sre.core import address_space
+from sre.core.errors import SreError, naming_options
 
 IMPORT_SECONDS = 2.0
+# How libraries say that they could not be mapped, or could not start a thread.
+_NO_ROOM = re.compile(r"failed to map|load shared object|allocate memory|bad_alloc|new thread")
 
 # Each command is a function in a module of this package.
 COMMANDS = {
@@ -75,21 +80,33 @@ def build_app() -> typer.Typer:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    try:
-        with show_log_and_progress():
-            build_app()(arguments, prog_name="sre")
-    except (SreError, OSError) as error:
-        print(f"sre: {error}", file=sys.stderr)
-        return 2
-    except MemoryError as error:
-        print(f"sre: out of memory ({error}): lower --jobs or the sizes", file=sys.stderr)
-        return 2
-    except SystemExit as stop:
-        return int(stop.code or 0)
+    with naming_options():
+        try:
+            with show_log_and_progress():
+                build_app()(arguments, prog_name="sre")
+        except Exception as error:
+            if (message := _one_line(error)) is None:
+                raise
+            print(f"sre: {message}", file=sys.stderr)
+            return 2
+        except SystemExit as stop:
+            return int(stop.code or 0)
     return 0
 
 
+def _one_line(error: Exception) -> str | None:
+    """None for an error that is no fault of the user's."""
+    if isinstance(error, MemoryError):
+        return address_space.out_of_memory(error)
+    if address_space.limit() and _NO_ROOM.search(str(error)):
+        return address_space.out_of_memory()
+    return str(error) if isinstance(error, SreError | OSError) else None
+
+
 def main() -> None:
+    # We run BLAS on one thread. Told so before it loads, OpenBLAS makes no others, and Apple's
+    # Accelerate can be told in no other way.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # Collecting garbage among the imports, and again at exit, would be a third of `sre verify`.
     gc.disable()
     collect_again = Timer(IMPORT_SECONDS, gc.enable)

@@ -34,7 +34,8 @@ _ZERO, _ONE = np.zeros(1, np.float32), np.ones(1, np.float32)
 
 @kernel
 def _int(value: int) -> Array:
-    return np.full(1, value, np.int32)
+    """SciPy may be built for 32-bit or 64-bit integers. The low half comes first, to suit both."""
+    return np.full(1, value, np.int64)
 
 
 @kernel

@@ -11,15 +11,19 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
+from sre.core.address_space import MEGABYTE, how_many_fit
+from sre.core.blas_threads import limit_own_thread, load_blas, one_blas_thread
 from sre.core.errors import SreError
 from sre.core.job import Job, current_job
 from sre.core.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+THREAD_BYTES = 140 * MEGABYTE  # of address space: a stack, a heap and BLAS's buffers
 
 Shard = Callable[[], T]  # loads a piece of data on whichever worker needs it
 
@@ -39,14 +43,6 @@ def available_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is controlled too)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 @contextmanager
 def workers(jobs: int | None = None) -> Iterator[None]:
     """Run the maps inside on `jobs` threads: by default the enclosing choice, or every core."""
@@ -55,11 +51,12 @@ def workers(jobs: int | None = None) -> Iterator[None]:
         return
     if jobs is not None and jobs < 1:
         raise SreError(f"jobs must be 1 or more, not {jobs}")
-    width = jobs or available_cores()
-    executor = ThreadPoolExecutor(width) if width > 1 else None
+    load_blas()
+    width = how_many_fit(jobs or available_cores(), THREAD_BYTES)
+    executor = ThreadPoolExecutor(width, initializer=limit_own_thread) if width > 1 else None
     token = _threads.set(Pool(executor, width))
     try:
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             yield
     finally:
         _threads.reset(token)
@@ -107,7 +104,7 @@ def blocks(total: int, size: int) -> list[slice]:
 
 def on_remote_worker(function: Callable[[T], R], item: T) -> R:
     """How a cluster's worker runs a task, to get the result that a thread here would."""
-    _blas().limit(limits=1)
+    load_blas().limit(limits=1)
     return _serially(function, item)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sre.core.blas import multiply
 from sre.core.jit import kernel
 from sre.core.model import Array
 
@@ -48,7 +49,7 @@ def rescore(
                 frame = frames[places[start + row] // selected]
                 for d in range(features):
                     centred[row, d] = frame[d] - mean[d]
-            np.dot(centred[:count], whiteners[component], white[:count])
+            multiply(white[:count], centred[:count], whiteners[component])
             for row in range(count):
                 distance = np.float32(0)
                 for d in range(features):

@@ -21,6 +21,7 @@ from sre.io.atomic import scratch_folder
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
+LOOPBACK = "127.0.0.1:0"  # and any free port
 QUEUES = {"slurm": "SLURMCluster", "sge": "SGECluster", "pbs": "PBSCluster"}
 
 
@@ -70,6 +71,8 @@ def job_options(queue: ClusterSettings) -> dict[str, Any]:
         "job_name": "sre",
         "job_extra_directives": list(queue.directives),
         "job_script_prologue": list(queue.prologue),
+        # Even with no dashboard, a worker serves HTTP to anyone, by default on every interface.
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", LOOPBACK],
     }
     return {name: value for name, value in options.items() if value}
 
@@ -77,8 +80,6 @@ def job_options(queue: ClusterSettings) -> dict[str, Any]:
 def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | None) -> None:
     from distributed import Client
 
-    # Set at once, so that Ctrl-C knows that there may be jobs to cancel.
-    stack.callback(cluster.reset, cluster.set(Pool(None, 0)))
     target, promised = scheduler, 0
     if queue and not scheduler:
         target, promised = _submit_jobs(stack, queue), queue.machines * queue.cores
@@ -91,7 +92,7 @@ def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | N
     _require_same_version(client)
     width = max(promised, sum(client.nthreads().values()))
     log.info("working on a cluster with %d threads", width)
-    cluster.set(Pool(_DaskExecutor(client), width))
+    stack.callback(cluster.reset, cluster.set(Pool(_DaskExecutor(client), width)))
 
 
 def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
@@ -105,7 +106,7 @@ def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
         raise SreError(f"[cluster] needs {command}: run this on a machine that can submit jobs")
     jobs = kind(
         **job_options(queue),
-        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        scheduler_options={"dashboard": False, "dashboard_address": LOOPBACK},
         security=_keys(stack.enter_context(scratch_folder(Path.cwd()))),
     )
 

@@ -1,6 +1,9 @@
+from threading import Event, Thread
+
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from sre.core.blas_threads import load_blas
 from sre.core.errors import SreError
 from sre.core.parallel import blocks, parallel_map, workers
 from sre.core.progress import reporter
@@ -33,12 +36,32 @@ def test_an_error_reaches_the_caller_and_stops_the_map():
     assert len(started) <= 5
 
 
-def test_blas_has_one_thread_inside_and_its_own_number_afterwards():
-    def threads(_=None):
-        return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas"}
+def threads(_=None):
+    return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas"}
 
-    with workers(1):  # loads every BLAS
-        pass
+
+def test_blas_is_held_until_the_last_of_several_callers_leaves():
+    entered, released = Event(), Event()
+
+    def second_caller():
+        with workers(1):
+            entered.set()
+            released.wait()
+
+    load_blas()
+    with threadpool_limits(2):
+        before = threads()
+        with workers(1):
+            (thread := Thread(target=second_caller)).start()
+            entered.wait()
+        during = threads()
+        released.set()
+        thread.join()
+        assert during == {1} and threads() == before
+
+
+def test_blas_has_one_thread_inside_and_its_own_number_afterwards():
+    load_blas()
     with threadpool_limits(2):
         before = threads()
         with workers(2):

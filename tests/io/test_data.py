@@ -146,7 +146,7 @@ def test_our_sph2pipe_lines_are_understood(name, channel):
 )
 def test_commands_need_the_flag(tmp_path, monkeypatch, command):
     monkeypatch.chdir(put(tmp_path, {"1.wav": None, "wav.scp": f"a {command} |\n"}))
-    with pytest.raises(SreError, match="--allow-pipes"):
+    with pytest.raises(SreError, match="allow_pipes=True"):
         read_data(tmp_path)
     assert not Path("ran").exists()
 

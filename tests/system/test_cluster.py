@@ -124,6 +124,15 @@ def test_a_queue_starts_workers_and_cancels_them(queue, tiny, plain_model):
     assert os.listdir() == ["bin"]
 
 
+def test_a_queues_workers_serve_http_on_loopback_alone(queue):
+    table = settings(machines=1)["cluster"]
+    with computing(1, queue=ClusterSettings(**table)):
+        client = cluster.cluster.get().executor._client
+        served = client.run(lambda dask_worker: dask_worker.http_server.address)
+        assert list(served.values()) == ["127.0.0.1"]
+        assert client.cluster.scheduler.http_server.address == "127.0.0.1"
+
+
 def test_ctrl_c_cancels_the_jobs_that_wait(queue, tiny):
     (queue / "sbatch").write_text("#!/bin/sh\necho Submitted batch job 7\n")
     (queue / "scancel").write_text('#!/bin/sh\necho "$1" >>"$0.log"\n')

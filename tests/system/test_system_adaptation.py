@@ -83,5 +83,5 @@ def test_what_adaptation_cannot_do(system, tiny, fused_model):
     with pytest.raises(SreError, match="two or more cuts"):
         system.adapt(population(2, 1, cuts=1))
     fused = sre.load(fused_model)
-    with pytest.raises(SreError, match="--part all"):
+    with pytest.raises(SreError, match='part="all"'):
         fused.adapt(fused.extract(tiny.test))

@@ -60,7 +60,7 @@ def read_wav_scp(path: Path, *, allow_pipes: bool, complain: Complain) -> list[S
     if commands and not allow_pipes:
         raise SreError(
             f"{path} has shell commands for {examples(commands)}: if you trust them, pass "
-            "--allow-pipes (in Python, allow_pipes=True)"
+            "--allow-pipes"
         )
     return recordings
 
