@@ -1,7 +1,7 @@
 """`sre import-kaldi`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -22,6 +22,13 @@ def import_kaldi(
             "Kaldi's sre10 recipe, but not in voxceleb and sre16."
         ),
     ] = True,
+    normalize_length: Annotated[bool, Option(help="As for ivector-plda-scoring.")] = True,
+    simple_length_normalization: Annotated[
+        bool, Option(help="As for ivector-plda-scoring.")
+    ] = False,
+    apply_cmn: Annotated[
+        Literal["true", "false"], Option(help="As for sid/extract_ivectors.sh.")
+    ] = "true",
     delta_window: Annotated[int, Option(help="As for add-deltas.")] = 3,
     delta_order: Annotated[int, Option(help="As for add-deltas.")] = 2,
     cmn_window: Annotated[int, Option(help="As for apply-cmvn-sliding --center=true.")] = 300,
@@ -42,6 +49,9 @@ def import_kaldi(
         lda=lda,
         plda=plda,
         normalise_first=normalise_first,
+        normalize_length=normalize_length,
+        simple_length_normalization=simple_length_normalization,
+        apply_cmn=apply_cmn == "true",
         delta_window=delta_window,
         delta_order=delta_order,
         cmn_window=cmn_window,

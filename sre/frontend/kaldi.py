@@ -1,6 +1,7 @@
 """Kaldi's feature options as settings of this front end."""
 
-from typing import TypeVar
+import logging
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -8,14 +9,17 @@ from sre.core.errors import SreError
 from sre.core.model import Settings
 from sre.frontend.settings import FrontendSettings, KaldiVadSettings, SadSettings
 
+log = logging.getLogger(__name__)
+
 S = TypeVar("S", bound=Settings)
 
 WINDOWS = {"hanning": "hann"}
 BOOLEANS = {"true": "true", "t": "true", "": "true", "false": "false", "f": "false"}
 
-# These change nothing here: there is no dither, and audio is resampled and its side named.
-IGNORED = {"dither", "allow-downsample", "allow-upsample", "channel", "min-duration", "verbose"}
-IGNORED |= {"vtln-low", "vtln-high", "debug-mel", "max-feature-vectors", "output-format"}
+# These change no feature. Audio is resampled, and `channel` is `kaldi_channel`'s.
+IGNORED = {"allow-downsample", "allow-upsample", "channel", "verbose", "debug-mel"}
+IGNORED |= {"vtln-low", "vtln-high", "max-feature-vectors", "output-format"}
+NOT_APPLIED = {"dither": "there is no dither", "min-duration": "shorter cuts get vectors too"}
 
 
 class MfccOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
@@ -35,6 +39,8 @@ class MfccOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
     cepstral_lifter: float = 22
     use_energy: bool = True
     energy_floor: float = 0
+    dither: float = 0  # unlike Kaldi's, so that only one that is asked for is warned of
+    min_duration: float = 0
 
 
 class FixedOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
@@ -48,6 +54,16 @@ class FixedOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
     vtln_warp: float = 1
 
 
+class ChannelOption(Settings, frozen=True):
+    channel: Annotated[int, msgspec.Meta(ge=-1)] = -1
+
+
+def kaldi_channel(mfcc: dict[str, str]) -> int | None:
+    """The channel that the options in `mfcc.conf` take from every file, if they name one."""
+    channel = _parse({"channel": _spelt_alike(mfcc).get("channel", "-1")}, ChannelOption).channel
+    return None if channel < 0 else channel
+
+
 def kaldi_settings(
     mfcc: dict[str, str],
     vad: dict[str, str],
@@ -56,6 +72,7 @@ def kaldi_settings(
     delta_order: int = 2,
     cmn_window: int = 300,
     norm_vars: bool = False,
+    apply_cmn: bool = True,
 ) -> FrontendSettings:
     """The features of Kaldi's speaker recipes, from the options in `mfcc.conf` and `vad.conf`:
 
@@ -66,7 +83,12 @@ def kaldi_settings(
     for name, value in fixed.items():
         if _parse({name: value}, FixedOptions) != FixedOptions():
             raise SreError(f"Kaldi's --{name}={value} is not supported: only its default is")
+    if norm_vars and not apply_cmn:
+        raise SreError("--norm-vars needs the normalisation that --apply-cmn false leaves out")
     options = _parse(given, MfccOptions)
+    for name, consequence in NOT_APPLIED.items():
+        if getattr(options, name.replace("-", "_")):
+            log.warning("Kaldi's --%s=%s is not applied: %s", name, given[name], consequence)
     detector = _parse(
         {n.removeprefix("vad-").replace("-", "_"): v for n, v in _spelt_alike(vad).items()},
         KaldiVadSettings,
@@ -91,7 +113,7 @@ def kaldi_settings(
         "deltas": delta_order,
         "delta_window": delta_window,
         "sad": SadSettings(method="kaldi", kaldi=detector),
-        "normalise": "mean-variance" if norm_vars else "mean",
+        "normalise": "mean-variance" if norm_vars else "mean" if apply_cmn else "none",
         "normalise_window": cmn_window,
         "normalise_over": "all-frames",
     }

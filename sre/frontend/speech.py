@@ -1,22 +1,30 @@
 """Where a cut's speech is and how good it is: found once, for all the parts of a system."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Annotated, Protocol
 
 import numpy as np
+from msgspec import Meta
 
-from sre.core.model import Model
+from sre.core.model import Model, Settings
 from sre.core.segment import Segment
 from sre.frontend.cut import Cut, Degrade, naming
 from sre.frontend.frontend import LEAST_SPEECH, Frontend
 from sre.frontend.settings import FrontendSettings
 
 
+class SpeechSettings(Settings, frozen=True):
+    """The `[speech]` table, which holds for all the parts."""
+
+    channel: Annotated[int, Meta(ge=0)] | None = None  # of a cut whose data names no side
+
+
 class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
     meter: Frontend  # quality is measured on its speech frames
     # The shares of voice between which a cut goes from counting as no speech to counting fully.
     speech_by_voice: tuple[float, float] = (0.05, 0.2)
+    channel: int | None = None
 
     @property
     def rate(self) -> int:
@@ -43,10 +51,11 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
         return quality | meter.signal_quality(recording, speech)
 
 
-def build_speech_finder(frontends: Sequence[Frontend]) -> SpeechFinder:
+def build_speech_finder(settings: SpeechSettings, frontends: Sequence[Frontend]) -> SpeechFinder:
     """Its meter is one of the system's front ends if there is any, which saves an analysis."""
     measuring = [it for it in frontends if it.settings.sad.measure_voice]
-    return SpeechFinder([*measuring, *frontends, Frontend(FrontendSettings())][0])
+    meter = [*measuring, *frontends, Frontend(FrontendSettings())][0]
+    return SpeechFinder(meter, channel=settings.channel)
 
 
 class Listener(Protocol):
@@ -77,6 +86,8 @@ class CutReader:
         return cls(speech, rates, any(it.two_sided for it in everyone), degrade)
 
     def __call__(self, segment: Segment) -> Cut:
+        if segment.channel is None and self.speech.channel is not None:
+            segment = replace(segment, channel=self.speech.channel)
         cut = Cut(segment, sorted(self.rates), with_other=self.with_other, degrade=self.degrade)
         with naming(segment):
             self.speech.find(cut)

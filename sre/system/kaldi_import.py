@@ -14,9 +14,9 @@ from sre.core.errors import SreError
 from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.embedders.total_variability import TotalVariability, Whitening
 from sre.embedders.total_variability_training import IvectorSettings
-from sre.frontend.kaldi import kaldi_settings
+from sre.frontend.kaldi import kaldi_channel, kaldi_settings
 from sre.frontend.segments import build_frontend
-from sre.frontend.speech import SpeechFinder
+from sre.frontend.speech import SpeechSettings, build_speech_finder
 from sre.gmm.full import FullUbm
 from sre.gmm.mixture import Gmm
 from sre.gmm.training import UbmSettings
@@ -43,6 +43,9 @@ def import_kaldi(
     lda: File | None = None,
     plda: File | None = None,
     normalise_first: bool = True,
+    normalize_length: bool = True,
+    simple_length_normalization: bool = False,
+    apply_cmn: bool = True,
     delta_window: int = 3,
     delta_order: int = 2,
     cmn_window: int = 300,
@@ -61,6 +64,9 @@ def import_kaldi(
             "give a num-gselect of 1 or more, a min-post from 0 to below 1, and a posterior-scale "
             "above 0 and up to 1000"
         )
+    in_plda = "simple" if simple_length_normalization else "expected"
+    if plda is None and (simple_length_normalization or not normalize_length):
+        raise SreError("the options of ivector-plda-scoring need a PLDA model: give --plda")
     mfcc, vad = kaldi_model.read_options(mfcc_config), kaldi_model.read_options(vad_config)
     try:
         settings = kaldi_settings(
@@ -70,7 +76,9 @@ def import_kaldi(
             delta_order=delta_order,
             cmn_window=cmn_window,
             norm_vars=norm_vars,
+            apply_cmn=apply_cmn,
         )
+        speech = SpeechSettings(channel=kaldi_channel(mfcc))
     except SreError as error:
         raise SreError(f"{mfcc_config}, {vad_config}: {error}") from error
 
@@ -87,7 +95,15 @@ def import_kaldi(
 
     model = _total_variability(kaldi_model.read_extractor(extractor))
     _require_same_training(gmm, model, ubm, extractor)
-    backend = _backend(model.dimension, extractor, mean, lda, plda, normalise_first)
+    backend = _backend(
+        model.dimension,
+        extractor,
+        mean,
+        lda,
+        plda,
+        normalise_first,
+        in_plda if normalize_length else None,
+    )
     covariances = "diagonal" if whiteners is None else "full"
     log.info(
         "%d components with %s covariances, %d features at %d Hz, rank %d",
@@ -102,8 +118,8 @@ def import_kaldi(
         ivector=IvectorSettings(rank=model.dimension),
         backend=BackendSettings(name="cosine" if plda is None else "plda"),
     )
-    system_settings = SystemSettings(parts={ONLY_PART: part_settings})
-    return System([part], None, system_settings, SpeechFinder(frontend))
+    system_settings = SystemSettings(parts={ONLY_PART: part_settings}, speech=speech)
+    return System([part], None, system_settings, build_speech_finder(speech, [frontend]))
 
 
 def _total_variability(extractor: kaldi_model.KaldiExtractor) -> TotalVariability:
@@ -138,6 +154,7 @@ def _backend(
     lda: File | None,
     plda: File | None,
     normalise_first: bool,
+    in_plda: str | None,  # the length that PLDA scales its transformed vectors to
 ) -> Cosine | Plda:
     dimension, source = rank, extractor
 
@@ -171,7 +188,10 @@ def _backend(
         require(plda, len(model.mean))
         between = model.between.astype(np.float32)
         steps += LengthNorm(math.sqrt(dimension)), affine(model.mean, model.transform.T)
-        backend = Plda(Chain(first, (*steps, PldaLengthNorm(between))), between, redundancy=0.0)
+        if in_plda:
+            simple = LengthNorm(math.sqrt(len(between)))
+            steps.append(simple if in_plda == "simple" else PldaLengthNorm(between))
+        backend = Plda(Chain(first, tuple(steps)), between, redundancy=0.0)
     names = {
         "length normalisation (as in sre10; voxceleb and sre16 need --no-normalise-first)": first,
         "mean": mean,

@@ -18,6 +18,7 @@ from sre.embedders.residual import ResidualSettings
 from sre.embedders.total_variability_training import IvectorSettings
 from sre.frontend.sad.cascade import TWO_SIDED
 from sre.frontend.settings import FrontendSettings
+from sre.frontend.speech import SpeechSettings
 from sre.gmm.training import UbmSettings
 from sre.scoring.calibration import CalibrationSettings
 from sre.scoring.normalisation import NormalisationSettings
@@ -81,6 +82,7 @@ class KnownSpeakerSettings(Settings, frozen=True):
 
 class SystemSettings(Settings, frozen=True):
     parts: dict[str, PartSettings] = field(default_factory=lambda: {ONLY_PART: PartSettings()})
+    speech: SpeechSettings = field(default_factory=SpeechSettings)
     augment: AugmentSettings = field(default_factory=AugmentSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
     known_speakers: KnownSpeakerSettings = field(default_factory=KnownSpeakerSettings)

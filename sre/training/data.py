@@ -40,6 +40,7 @@ class TrainingSet:
         files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
         self.key = digest(
             augment,
+            speech.channel,
             max(self.read.rates) if augment.copies else None,  # at which copies are made
             [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
             [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],

@@ -84,7 +84,7 @@ def train(
         if isinstance(cuts, list):
             require_suitable(parts, cuts)
 
-    speech = _speech_finder(parts, earlier, first)
+    speech = _speech_finder(chosen, parts, earlier, first)
     sources = {stage: _source(it, chosen, speech, stage) for stage, it in own.items()}
     if not own.keys() >= {"ubm", "extractor", "backend"}:
         usual = _source(main, chosen, speech, "backend")
@@ -224,12 +224,14 @@ def _kept(
 
 
 def _speech_finder(
-    parts: Sequence[Part], earlier: System | None, data: Data
+    settings: SystemSettings, parts: Sequence[Part], earlier: System | None, data: Data
 ) -> SpeechFinder | None:
-    """Vectors come with the quality measures of the earlier system, so its finder stays."""
-    if isinstance(data, Vectors):
-        return earlier.speech if earlier else None
-    return build_speech_finder([part.frontend for part in parts if part.frontend])
+    kept = earlier.speech if earlier and earlier.settings.speech == settings.speech else None
+    if not isinstance(data, Vectors):
+        return build_speech_finder(settings.speech, [it.frontend for it in parts if it.frontend])
+    if earlier and earlier.speech and not kept:
+        raise SreError("the settings change [speech], and vectors cannot train that: give audio")
+    return kept  # the vectors come with its quality measures
 
 
 def _source(

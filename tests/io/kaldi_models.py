@@ -129,12 +129,13 @@ class KaldiSystem:
             quadratic += gamma.sum() * m.T @ np.linalg.solve(residual, m)
         return np.linalg.solve(quadratic, linear) - prior
 
-    def plda_score(self, model, cuts, test):
+    def plda_score(self, model, cuts, test, length="expected"):
         mean, transform, psi = self.plda[len(test)]
 
         def transformed(vector, count):
             vector = transform @ (vector - mean)
-            return vector * np.sqrt(len(psi) / np.sum(vector**2 / (psi + 1 / count)))
+            variances = psi + 1 / count if length == "expected" else 1
+            return vector * np.sqrt(len(psi) / np.sum(vector**2 / variances)) if length else vector
 
         model, test = transformed(model, cuts), transformed(test, 1)
         same = multivariate_normal(

@@ -79,6 +79,35 @@ def test_scores_of_kaldis_vectors_follow_its_steps(tmp_path, lda, with_plda, nor
     assert system.score("enroll", "test.ark").values == pytest.approx([expected], abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("option", "length"),
+    [("--simple-length-normalization", "simple"), ("--no-normalize-length", None)],
+)
+def test_the_options_of_plda_scoring(cli, option, length):
+    vectors = np.random.default_rng(1).standard_normal((2, 5))
+    model, test = (sre.Vectors([name], row[None]) for name, row in zip("ab", vectors, strict=True))
+    assert "give --plda" in cli(*arguments(), option, status=2).err
+    cli(*arguments("--plda", "whole.plda"), option)
+    expected = KALDI.plda_score(normalised(vectors[0]), 1, normalised(vectors[1]), length)
+    assert sre.load("model.sre").score(model, test).values == pytest.approx([expected], abs=1e-3)
+
+
+def test_features_can_go_without_mean_normalisation(cli):
+    assert "--norm-vars" in cli(*arguments("--apply-cmn", "false"), "--norm-vars", status=2).err
+    cli(*arguments("--apply-cmn", "false"))
+    assert sre.load("model.sre").parts[0].frontend.settings.normalise == "none"
+
+
+def test_the_channel_in_the_options_is_the_one_heard(tmp_path):
+    call = np.column_stack([synthesise(speaker, 0, 0, 1) for speaker in (0, 1)])
+    expected = imported().extract((call[:, 1], 8000)).array
+    (tmp_path / "mfcc.conf").write_text(f"{MFCC}--channel=1\n")
+    imported().save("model.sre")
+    assert sre.load("model.sre").extract((call, 8000)).array == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(sre.SreError, match="no side B"):
+        imported().extract((call[:, 0], 8000))
+
+
 def test_vectors_from_other_settings_are_refused():
     vectors = imported(min_post=0.1).extract((synthesise(0, 0, 0, 1), 8000))
     with pytest.raises(sre.SreError, match="another extractor"):
