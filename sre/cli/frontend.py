@@ -62,7 +62,7 @@ def sad(
         Option(
             "--method",
             metavar="NAME",
-            help="energy, gmm, mlp, iterated-gmm, two-channel, multi-band, or several joined by +.",
+            help="voice, energy, gmm, mlp, iterated-gmm, two-channel, multi-band. Join with +.",
         ),
     ] = None,
     plot: Annotated[
@@ -110,26 +110,42 @@ def train_sad(
     data: Data,
     out: Annotated[Path, Option("--out", help="The detector file to write.")],
     noise: Annotated[
-        str | None, Option("--noise", metavar="DIR", help="Recordings without speech, to mix in.")
+        list[str] | None,
+        Option("--noise", metavar="DIR", help="Recordings without speech, to mix in. Repeatable."),
+    ] = None,
+    music: Annotated[
+        list[str] | None, Option("--music", metavar="DIR", help="Recorded music. Repeatable.")
+    ] = None,
+    responses: Annotated[
+        list[str] | None,
+        Option(
+            "--responses", metavar="DIR", help="Impulse responses of rooms or devices. Repeatable."
+        ),
     ] = None,
     labels: SpeechLabels = None,
     mixtures: Annotated[
         int | None,
-        Option("--mixtures", min=1, max=20000, help="Examples. Default: 8 a cut, up to 6000."),
+        Option("--mixtures", min=1, max=20000, help="Examples. Default: 8 a cut, up to 10000."),
     ] = None,
     jobs: Jobs = None,
     allow_pipes: AllowPipes = False,
 ) -> None:
-    """Train the gmm and mlp speech detectors on clean speech, to which this adds noise."""
+    """Train the voice, gmm and mlp detectors on clean speech, to which this adds other sounds."""
     from sre.core.parallel import workers
     from sre.io.data import read_segments
     from sre.io.model_file import save_model
     from sre.training import sad as sad_training
 
     segments = _segments(data, labels, allow_pipes)
-    recordings = read_segments(noise, allow_pipes=allow_pipes) if noise else []
+    noises, pieces, rooms = (
+        [it for source in sources or [] for it in read_segments(source, allow_pipes=allow_pipes)]
+        for sources in (noise, music, responses)
+    )
     with workers(jobs):
-        save_model(out, sad_training.train_sad(segments, recordings, mixtures=mixtures))
+        model = sad_training.train_sad(
+            segments, noises, music=pieces, responses=rooms, mixtures=mixtures
+        )
+    save_model(out, model)
     log.info("wrote %s: use it with --set frontend.sad.model=%s", out, out)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
 
 from sre.core.errors import BadAudio, SreError, examples
@@ -14,6 +15,7 @@ from sre.frontend.recording import Recording
 from sre.frontend.sad.cascade import TRAINED
 from sre.frontend.sad.decisions import to_spans
 from sre.frontend.sad.trained import SadModel
+from sre.frontend.sad.voice import VoiceDetector
 from sre.frontend.settings import FrontendSettings
 from sre.io.bundled import bundled_path
 from sre.io.model_file import load_model
@@ -29,6 +31,11 @@ def build_frontend(settings: FrontendSettings) -> Frontend:
     if not (sad.detectors & TRAINED or sad.min_voice or sad.measure_voice or sad.model):
         return Frontend(settings)
     return Frontend(settings, load_model(sad.model or bundled_path(BUNDLED_SAD), SadModel))
+
+
+def load_voice_detector(path: str | Path | None = None) -> VoiceDetector:
+    """The bundled voice detector, or the one in a file from `sre train-sad`."""
+    return load_model(path or bundled_path(BUNDLED_SAD), SadModel).voice_detector()
 
 
 def segment_features(

@@ -9,7 +9,7 @@ from sre.core.model import Settings
 
 Window = Literal["hamming", "hann", "povey", "blackman", "rectangular"]
 Detector = Literal[
-    "energy", "gmm", "mlp", "iterated-gmm", "two-channel", "multi-band", "kaldi", "none"
+    "energy", "voice", "gmm", "mlp", "iterated-gmm", "two-channel", "multi-band", "kaldi", "none"
 ]
 Share = Annotated[float, Meta(ge=0, le=1)]
 

@@ -28,6 +28,7 @@ CONSTANTS = {
     "frontend.normalise": "VARIANCE_FLOOR",
     "frontend.quality": "_FALL_FRAMES _SNR_RANGE _LONGEST_DECAY",
     "frontend.recording": "SILENCE FAINTEST",
+    "frontend.sad.cues": "REACH FIRST_BIN EDGES SMOOTHING LAGS HELD PITCHES HARMONICS",
     "frontend.sad.energy": "AUDIBLE_DB REACH QUIET LOUD STAY ENTER",
     "frontend.sad.iterated": "CEPSTRA SEED_SHARE FRAMES_A_COMPONENT MOST_FRAMES LEAST_CONTRAST_DB",
     "frontend.sad.two_channel": "BANDS TWO_TALKERS_DB TIE_DB",

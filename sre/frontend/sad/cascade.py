@@ -7,21 +7,15 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.frontend.recording import Analysis, Recording
+from sre.frontend.sad.decisions import to_mask
 from sre.frontend.sad.energy import energy_sad
 from sre.frontend.sad.iterated import iterated_gmm_sad
 from sre.frontend.sad.trained import SadModel
-from sre.frontend.sad.two_channel import interview_rule, multi_band_sad
+from sre.frontend.sad.two_channel import interview_rule, multi_band_sad, standard_analysis
 from sre.frontend.settings import SadSettings
-from sre.frontend.spectrum import Framing
 
-TRAINED = {"gmm", "mlp"}
-TWO_SIDED = {"two-channel", "multi-band"}
-
-
-def standard_analysis(recording: Recording) -> Analysis:
-    """What detectors hear: the telephone band, alike at every rate and for any features."""
-    framing = Framing(recording.rate // 50, recording.rate // 100, "hann", pre_emphasis=0.0)
-    return recording.mel_bands(framing, 20, 60.0, 3700.0)
+TRAINED = {"gmm", "mlp", "voice"}
+TWO_SIDED = {"two-channel", "multi-band", "voice"}
 
 
 def detect(
@@ -42,6 +36,9 @@ def detect(
 
     if name == "none":
         return analysis.live
+    if name == "voice":
+        spans = require(model).voice_detector().spans(recording)
+        return to_mask(spans, len(analysis.energy), analysis.framing.hop / recording.rate)
     if name in TRAINED:
         trained = require(model).gmm_sad if name == "gmm" else require(model).mlp_sad
         return _on_live_frames(analysis, lambda bands, _: trained(bands))

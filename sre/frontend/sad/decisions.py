@@ -23,6 +23,15 @@ def to_spans(speech: Array, step: float) -> Array:
     return np.flatnonzero(np.diff(speech, prepend=False, append=False)).reshape(-1, 2) * step
 
 
+def join_spans(spans: Array, gap: float) -> Array:
+    """(count, 2) spans in order of their starts, with those joined that are at most `gap` apart."""
+    if len(spans) < 2:
+        return spans
+    ends = np.maximum.accumulate(spans[:, 1])
+    apart = spans[1:, 0] - ends[:-1] > max(gap, 0)
+    return np.column_stack([spans[np.append(True, apart), 0], ends[np.append(apart, True)]])
+
+
 def to_mask(spans: Array, frames: int, step: float) -> Array:
     """The frames whose middles lie in any of the spans, which may overlap."""
     middles = (np.arange(frames) + 0.5) * step

@@ -11,10 +11,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sre.core.errors import SreError
 from sre.core.linalg import descending_eigh
 from sre.core.model import Array, Model
 from sre.frontend.sad.decisions import viterbi
 from sre.frontend.sad.energy import noise_floors
+from sre.frontend.sad.voice import VoiceDetector
 from sre.gmm.mixture import Gmm
 
 BLOCK = 4  # frames
@@ -25,12 +27,18 @@ GMM_FEATURES, GMM_COMPONENTS = 24, 64
 HIDDEN = (96, 32)
 
 
-class SadModel(Model, frozen=True, tag="SadModel"):
+class SadModel(Model, frozen=True, tag="SadModel", omit_defaults=True):
     projection: Array  # of the nearer blocks, to the mixtures' features
     speech: Gmm
     other: Gmm
     weights: tuple[Array, ...]  # of the network's layers
     biases: tuple[Array, ...]
+    voice: VoiceDetector | None = None  # unwritten if absent, or a system's digest would change
+
+    def voice_detector(self) -> VoiceDetector:
+        if self.voice is None:
+            raise SreError("this file has only gmm and mlp: make one with voice by sre train-sad")
+        return self.voice
 
     def gmm_sad(self, bands: Array) -> Array:
         """The speech frames of (filters, frames) energies."""

@@ -1,0 +1,181 @@
+"""Finding audio that two recordings share, such as one announcement before two calls.
+
+A bit of the fingerprint says whether the slope between two narrow bands rose or fell. The level
+does not change that, and a filter hardly does. Only bits where a recording is loud count, so that
+the same faint music under different speech is no match.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import soxr
+
+from sre.core.jit import kernel
+from sre.core.model import Array
+from sre.frontend.contours import smooth
+from sre.frontend.recording import Recording
+from sre.frontend.sad.decisions import to_spans
+from sre.frontend.spectrum import Framing, filtered_power
+
+RATE = 8000
+FRAMING = Framing(512, 160, "hann")
+STEP = FRAMING.hop / RATE
+BITS = 32
+LOW_HZ, HIGH_HZ = 300.0, 2300.0  # what telephones and small loudspeakers pass
+NEARBY = 75  # frames on each side, whose mean power a loud band exceeds
+BLOCK = 60  # seconds that are analysed at once
+
+KEYS = 4  # looked up for each frame
+CROWD = 8  # the most frames tried for one key, or a steady tone would take quadratic time
+GLANCE = 6  # frames on each side that decide whether a candidate is followed
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """400 bytes for each second of audio."""
+
+    bits: Array  # (frames,) uint32
+    loud: Array  # (frames,) uint32, set where the bit comes from loud bands
+
+
+def fingerprint(recording: Recording) -> Fingerprint:
+    """Of a recording at any sample rate and of any length."""
+    samples, rate = recording.samples, recording.rate
+    pieces = [np.empty((BITS + 1, 0), np.float32)]
+    for start in range(0, math.ceil(len(samples) / rate), BLOCK):
+        lead = min(start, 1)
+        bands = _bands(samples[(start - lead) * rate : (start + BLOCK + 1) * rate], rate)
+        pieces.append(bands[:, round(lead / STEP) : round((lead + BLOCK) / STEP)])
+    return Fingerprint(*_signs(np.hstack(pieces)))
+
+
+def shared_spans(
+    first: Fingerprint,
+    second: Fingerprint,
+    *,
+    shortest: float = 0.9,
+    errors: float = 0.22,
+    evidence: float = 30.0,
+) -> tuple[Array, Array]:
+    """The (count, 2) spans of each recording, in seconds, whose audio the other holds too.
+
+    A match lasts `shortest` seconds or more. Its loud bits differ in a share below `errors`, by a
+    margin of `evidence` bits; unrelated audio differs in half of them.
+    """
+    frames = round(shortest / STEP)
+    masks = _match(first.bits, first.loud, second.bits, second.loud, frames, errors, evidence)
+    return to_spans(masks[0], STEP), to_spans(masks[1], STEP)
+
+
+def _bands(samples: Array, rate: int) -> Array:
+    if rate != RATE:
+        samples = soxr.resample(np.asarray(samples, np.float32), rate, RATE, "LQ")
+    return filtered_power(samples, FRAMING, _bank())[0]
+
+
+@cache
+def _bank() -> Array:
+    """Even triangles, narrow enough to tell harmonics apart."""
+    centres, width = np.linspace(LOW_HZ, HIGH_HZ, BITS + 1, retstep=True)
+    distances = np.abs(np.fft.rfftfreq(FRAMING.width, 1 / RATE) - centres[:, None])
+    return (1 - distances / width).clip(0).astype(np.float32)
+
+
+@kernel
+def _signs(bands: Array) -> tuple[Array, Array]:
+    """A bit compares two frames with two that come 0.1 s later, which forgives a small offset."""
+    frames = bands.shape[1]
+    bits, loud = np.zeros(frames, np.uint32), np.zeros(frames, np.uint32)
+    totals = np.full(frames, 1e-14)
+    for band in range(BITS + 1):
+        for t in range(frames):
+            totals[t] += bands[band, t]
+    # Each pair of frames is lifted by twice its usual power, which noise then hardly changes.
+    lifts = (smooth(totals, NEARBY) * (4 / (BITS + 1))).astype(np.float32)
+    for band in range(BITS):
+        low, high, bit = bands[band], bands[band + 1], np.uint32(1 << band)
+        for t in range(frames - 6):
+            lift = lifts[t + 3]
+            low_before, low_after = low[t] + low[t + 1] + lift, low[t + 5] + low[t + 6] + lift
+            high_before, high_after = high[t] + high[t + 1] + lift, high[t + 5] + high[t + 6] + lift
+            bits[t + 3] |= bit * (high_after * low_before > high_before * low_after)
+            loud[t + 3] |= bit * (low_before + low_after + high_before + high_after > 6 * lift)
+    return bits, loud
+
+
+@kernel
+def _match(
+    bits: Array,
+    loud: Array,
+    other_bits: Array,
+    other_loud: Array,
+    shortest: int,
+    errors: float,
+    evidence: float,
+) -> tuple[Array, Array]:
+    """Frames with some equal bits are candidates, which are followed both ways while they agree.
+    Longer recordings take longer keys, so that each frame has about one candidate by chance."""
+    shared, other_shared = np.zeros(len(bits), np.bool_), np.zeros(len(other_bits), np.bool_)
+    sides = bits, loud, shared, other_bits, other_loud, other_shared
+    width = min(max(int(math.log2(len(other_bits) + 1)), 8), 20)
+    for key in range(KEYS):
+        shift, keep = key * (BITS - width) // (KEYS - 1), (1 << width) - 1
+        latest, earlier = np.full(1 << width, -1, np.int32), np.empty(len(other_bits), np.int32)
+        for u in range(len(other_bits)):
+            if other_loud[u]:
+                slot = other_bits[u] >> shift & keep
+                earlier[u], latest[slot] = latest[slot], u
+        for t in range(len(bits)):
+            u = latest[bits[t] >> shift & keep] if loud[t] else -1
+            for _ in range(CROWD):
+                if u < 0:
+                    break
+                if not (shared[t] and other_shared[u]):
+                    glance, ahead = 0.0, min(GLANCE, len(bits) - t, len(other_bits) - u)
+                    for step in range(-min(GLANCE, t, u), ahead):
+                        differing = bits[t + step] ^ other_bits[u + step]
+                        glance += _lead(differing, loud[t + step] | other_loud[u + step], errors)
+                    if glance > evidence / 10:
+                        back, before = _follow(sides, t - 1, u - 1, -1, shortest, errors, evidence)
+                        on, after = _follow(sides, t, u, 1, shortest, errors, evidence)
+                        if back + on >= shortest and before + after >= evidence:
+                            shared[t - back : t + on] = True
+                            other_shared[u - back : u + on] = True
+                u = earlier[u]
+    return shared, other_shared
+
+
+@kernel
+def _follow(
+    sides: tuple, t: int, u: int, direction: int, shortest: int, errors: float, evidence: float
+) -> tuple[int, float]:
+    """How many frames from `t` and `u` gather the most evidence of a match, and how much."""
+    bits, loud, shared, other_bits, other_loud, other_shared = sides
+    total, best, length, steps, known = 0.0, 0.0, 0, 0, 0
+    while 0 <= t < len(bits) and 0 <= u < len(other_bits) and total > best - evidence:
+        # Silence costs a little, so that it cannot join two chance likenesses.
+        total += _lead(bits[t] ^ other_bits[u], loud[t] | other_loud[u], errors) - 0.1
+        steps += 1
+        if total > best:
+            best, length = total, steps
+        known = known + 1 if shared[t] and other_shared[u] else 0
+        if known > 2 * shortest:  # or a loop would be followed to its end from every turn
+            break
+        t, u = t + direction, u + direction
+    return length, best
+
+
+@kernel
+def _lead(differing: int, counted: int, errors: float) -> float:
+    """How many fewer of the counted bits differ than may."""
+    return errors * _ones(counted) - _ones(differing & counted)
+
+
+@kernel
+def _ones(word: int) -> int:
+    word = np.int64(word)
+    word -= word >> 1 & 0x55555555
+    word = (word & 0x33333333) + (word >> 2 & 0x33333333)
+    return ((word + (word >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF

@@ -1,0 +1,92 @@
+"""The voice detector: the stretches of a recording in which somebody talks.
+
+It leaves out rings, beeps, music, clicks and noise, and what leaks in from a call's other side.
+"""
+
+import math
+
+import numpy as np
+import soxr
+
+from sre.core.errors import BadAudio
+from sre.core.model import Array, Model
+from sre.frontend.contours import moving_average
+from sre.frontend.recording import Recording
+from sre.frontend.sad.convolutions import Convolutions
+from sre.frontend.sad.cues import CUES, FRAMING, RATE, voice_cues
+from sre.frontend.sad.decisions import join_spans, to_mask, to_spans, viterbi
+from sre.frontend.sad.two_channel import multi_band_sad, standard_analysis
+
+STEP = 2 * FRAMING.hop  # samples for each decision
+STEPS_A_SECOND = RATE // STEP
+BLOCK, OVERLAP = 30, 3  # seconds; no decision depends on audio beyond the overlap
+
+
+class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
+    network: Convolutions
+    threshold: float = 0.0  # on the network's log odds
+    surest: float = 4.0  # the most log odds that one step counts for
+    switch: float = 4.0  # the log odds that starting or ending a span costs
+    bridge: float = 0.25  # seconds: shorter pauses stay in
+    pad: float = 0.04  # seconds kept on both sides of a span
+    echo: float = 0.1  # seconds on each side over which two sides are compared, as a leak is late
+    two_talkers_db: float = 10.0  # these three are the options of `multi_band_sad`
+    tie_db: float = 3.0
+    leak_db: float = 6.0
+
+    def spans(self, recording: Recording) -> Array:
+        """(count, 2) starts and ends of voice in seconds, in order and apart, at any sample rate.
+
+        If the recording has an `other` side, its talker's leak into this one is left out.
+        """
+        spans = self._heard(recording)
+        if recording.other is not None and len(spans):
+            spans = self._without_leak(spans, recording, recording.other)
+        padded = join_spans(spans + np.array([-self.pad, self.pad]), self.bridge - 2 * self.pad)
+        return padded.clip(0, len(recording.samples) / recording.rate)
+
+    def log_odds(self, recording: Recording) -> Array:
+        """That there is a voice, for each whole 40 ms."""
+        samples, rate = recording.samples, recording.rate
+        pieces = [np.empty(0, np.float32)]
+        for start in range(0, math.ceil(len(samples) / rate), BLOCK):
+            lead = min(start, OVERLAP)
+            block = samples[(start - lead) * rate : (start + BLOCK + OVERLAP) * rate]
+            log_odds = self.network.log_odds(voice_inputs(block, rate))
+            pieces.append(log_odds[lead * STEPS_A_SECOND :][: BLOCK * STEPS_A_SECOND])
+        return np.concatenate(pieces)
+
+    def _heard(self, recording: Recording) -> Array:
+        votes = (self.log_odds(recording) - self.threshold).clip(-self.surest, self.surest)
+        return to_spans(viterbi(votes, switch=self.switch), 1 / STEPS_A_SECOND)
+
+    def _without_leak(self, spans: Array, recording: Recording, other: Recording) -> Array:
+        own, theirs = standard_analysis(recording), standard_analysis(other)
+        frames, step = len(own.energy), own.framing.hop / recording.rate
+        their_spans = self._heard(other) + np.array([-self.echo, self.echo + self.bridge])
+        own_bands, their_bands = (
+            np.array([moving_average(band, round(self.echo / step)) for band in it.bands], "f4")
+            for it in (own, theirs)
+        )
+        kept = multi_band_sad(
+            to_mask(spans, frames, step),
+            own_bands,
+            to_mask(their_spans, frames, step),
+            their_bands,
+            two_talkers_db=self.two_talkers_db,
+            tie_db=self.tie_db,
+            leak_db=self.leak_db,
+        )
+        return to_spans(kept, step)
+
+
+def voice_inputs(samples: Array, rate: int) -> Array:
+    """What the network is given: (steps, 2 * CUES), the cues of two frames for each step."""
+    samples = np.asarray(samples, np.float32)
+    if not np.abs(samples).max(initial=0) < 1e10:
+        raise BadAudio("some samples are not numbers, or are absurdly large")
+    if rate != RATE:
+        samples = soxr.resample(samples, rate, RATE, "MQ")
+    if len(samples) < FRAMING.width:
+        return np.empty((0, 2 * CUES), np.float32)
+    return voice_cues(samples)[: len(samples) // STEP * 2].reshape(-1, 2 * CUES)
