@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Protocol
+from typing import Annotated, Literal, Protocol
 
 import numpy as np
 from msgspec import Meta
@@ -11,13 +11,21 @@ from sre.core.model import Model, Settings
 from sre.core.segment import Segment
 from sre.frontend.cut import Cut, Degrade, naming
 from sre.frontend.frontend import LEAST_SPEECH, Frontend
+from sre.frontend.sad.voice import VoiceDetector
+from sre.frontend.segments import load_voice_detector
 from sre.frontend.settings import FrontendSettings
 
 
 class SpeechSettings(Settings, frozen=True):
     """The `[speech]` table, which holds for all the parts."""
 
+    detector: Literal["none", "voice"] = "none"  # with none, embedders hear all the audio
+    model: str | None = None  # from `sre train-sad`, in place of the bundled one; read only once
     channel: Annotated[int, Meta(ge=0)] | None = None  # of a cut whose data names no side
+
+    def __post_init__(self) -> None:
+        if self.model and self.detector == "none":
+            raise ValueError('a model needs detector = "voice"')
 
 
 class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
@@ -25,6 +33,7 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
     # The shares of voice between which a cut goes from counting as no speech to counting fully.
     speech_by_voice: tuple[float, float] = (0.05, 0.2)
     channel: int | None = None
+    detector: VoiceDetector | None = None
 
     @property
     def rate(self) -> int:
@@ -32,10 +41,12 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
 
     @property
     def two_sided(self) -> bool:
-        return self.meter.two_sided
+        return self.detector is not None or self.meter.two_sided
 
     def find(self, cut: Cut) -> None:
-        """Leaves only the voice in the cut."""
+        """Leaves only the voice in the cut, unless the user has marked its speech."""
+        if self.detector and cut.marked is None and cut.stored is None:
+            cut.keep(self.detector.spans(cut.recording(self.rate)))
 
     def quality(self, cut: Cut) -> dict[str, float]:
         """`duration` in seconds of speech and, of audio, `snr`, `reverberation`, maybe `voice`."""
@@ -51,11 +62,19 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
         return quality | meter.signal_quality(recording, speech)
 
 
-def build_speech_finder(settings: SpeechSettings, frontends: Sequence[Frontend]) -> SpeechFinder:
-    """Its meter is one of the system's front ends if there is any, which saves an analysis."""
+def build_speech_finder(
+    settings: SpeechSettings, frontends: Sequence[Frontend], detector: VoiceDetector | None = None
+) -> SpeechFinder:
+    """A `detector` is one that these settings have loaded before.
+
+    Without any, quality is measured where the parts' own `frontends` find speech.
+    """
+    plain = Frontend(FrontendSettings())
+    if settings.detector == "voice":
+        detector = detector or load_voice_detector(settings.model)
+        return SpeechFinder(plain, channel=settings.channel, detector=detector)
     measuring = [it for it in frontends if it.settings.sad.measure_voice]
-    meter = [*measuring, *frontends, Frontend(FrontendSettings())][0]
-    return SpeechFinder(meter, channel=settings.channel)
+    return SpeechFinder([*measuring, *frontends, plain][0], channel=settings.channel)
 
 
 class Listener(Protocol):

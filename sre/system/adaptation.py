@@ -82,7 +82,7 @@ def adapt_system(
 
 def _fixed(settings: SystemSettings) -> list[object]:
     return [
-        (it.embedder_recipe, it.backend.name, it.backend.gender_dependent)
+        (settings.speech, it.embedder_recipe, it.backend.name, it.backend.gender_dependent)
         for it in settings.parts.values()
     ]
 

@@ -62,6 +62,7 @@ def _model(path: Path) -> Facts:
         "scores": "natural log likelihood ratios" if calibrator else "uncalibrated",
         "quality_measures": [it.name for it in calibrator.measures] if calibrator else None,
         "fusion_weights": calibrator and _rounded(calibrator.fusion.weights),
+        "speech_detector": system.speech and settings.speech.detector,
         "augmentation": [copy.name for copy in settings.augment.copies],
         "parts": {part.name: _part(part, settings.parts[part.name]) for part in system.parts},
         "settings": msgspec.to_builtins(settings),

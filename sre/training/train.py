@@ -228,7 +228,8 @@ def _speech_finder(
 ) -> SpeechFinder | None:
     kept = earlier.speech if earlier and earlier.settings.speech == settings.speech else None
     if not isinstance(data, Vectors):
-        return build_speech_finder(settings.speech, [it.frontend for it in parts if it.frontend])
+        frontends = [it.frontend for it in parts if it.frontend]
+        return build_speech_finder(settings.speech, frontends, kept.detector if kept else None)
     if earlier and earlier.speech and not kept:
         raise SreError("the settings change [speech], and vectors cannot train that: give audio")
     return kept  # the vectors come with its quality measures
