@@ -103,9 +103,7 @@ def require_writable(path: str | Path, *, kinds: Collection[Kind] = ()) -> None:
 
 def _require_replaceable(path: Path, kinds: Collection[Kind]) -> None:
     """The rule, for an output and the files beside it. With no `kinds`, any may be the output's."""
-    for file, own in (
-        {path: kinds} | {it: [kind] for it, kind in side_files(path).items()}
-    ).items():
+    for file, own in {path: kinds, **side_files(path)}.items():
         if os.path.isfile(file):
             _require_dispensable(file, own)
 
@@ -119,10 +117,8 @@ def _require_dispensable(path: Path, kinds: Collection[Kind]) -> None:
     if not kinds or old == Kind.NOTHING or is_forced():
         return
     if old == Kind.AUDIO or old not in kinds:
-        wanted = "" if old == Kind.AUDIO else f", not {' or '.join(kinds)}"
         raise SreError(
-            f"{path} holds {old}{wanted}, and would be lost: give the output another name, or "
-            "pass --force"
+            f"{path} holds {old}, and would be lost: give the output another name, or pass --force"
         )
 
 

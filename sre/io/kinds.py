@@ -10,11 +10,13 @@ import gzip
 import lzma
 import os
 import re
-import zipfile
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import Context
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from sre.core.errors import SreError
 
@@ -51,9 +53,13 @@ class Kind(StrEnum):
 
 
 _MODELS = {"System": Kind.SYSTEM, "Calibrator": Kind.CALIBRATOR, "SadModel": Kind.DETECTOR}
-_UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _STARTS = {
-    Kind.SPEAKERS: rb"SQLite format 3\0",
+    Kind.SPEAKERS: rb"(?s)SQLite format 3\0.{52}srsp",
     Kind.VECTORS: rb"\x93NUMPY|\S+ \0B[FD]V |id,([^,\n]*,)*v0[,\r\n]",
     Kind.FEATURES: rb"\S+ \0B[FDC]M",
     Kind.NOTES: rb'\{("\w+":[^,]*,)*"ids":\[',
@@ -85,8 +91,9 @@ def _kind_of(path: Path, name: Path) -> Kind:
     for kind, start in _STARTS.items():
         if re.match(start, head):
             return kind
-    if b"\0" not in head:
-        return _text_kind(head, name)
+    text = head.decode(errors="replace")
+    if not re.search("[\0\ufffd]", text[:-1]):  # the last character may be cut in two
+        return _text_kind(text, name, whole=len(head) < HEAD_BYTES)
     from sre.io.folders import is_audio
 
     if is_audio(path):
@@ -94,35 +101,34 @@ def _kind_of(path: Path, name: Path) -> Kind:
     return Kind.BINARY
 
 
-def side_files(path: Path) -> dict[Path, Kind]:
-    """The files that are written beside an output of this name."""
-    beside = (
-        {
-            ".ark": {path.with_suffix(".scp"): Kind.INDEX},
-            ".npy": {path.with_suffix(".ids"): Kind.IDS},
-            ".csv": {},
-        }.get(path.suffix.lower())
-        if path.suffix
-        else None
-    )
-    return {} if beside is None else {path.with_name(f"{path.name}.json"): Kind.NOTES} | beside
+def side_files(path: Path) -> dict[Path, list[Kind]]:
+    """The files that are written beside an output of this name, and what each may look like."""
+    suffix, files = path.suffix.lower(), {}
+    if suffix == ".ark":
+        files[path.with_suffix(".scp")] = [Kind.INDEX]
+    if suffix == ".npy":
+        files[path.with_suffix(".ids")] = [Kind.IDS, Kind.SCORES]  # ids may be numbers
+    if suffix in (".ark", ".csv", ".npy"):
+        files[path.with_name(f"{path.name}.json")] = [Kind.NOTES]
+    return files
 
 
 def _head(path: Path) -> bytes:
     """Unpacked, if the file is compressed. Empty if it cannot be read."""
-    try:
+    head = b""
+    with suppress(OSError, EOFError, zlib.error, lzma.LZMAError):
         with open(path, "rb") as stream:
             head = stream.read(HEAD_BYTES)
         for magic, unpack in _UNPACKERS.items():
             if head.startswith(magic):
-                with unpack(path) as unpacked:  # type: ignore[operator]
+                with unpack(path) as unpacked:
                     return unpacked.read(HEAD_BYTES)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError):
-        return b""
     return head
 
 
 def _zip_kind(path: Path) -> Kind | None:
+    import zipfile
+
     from sre.io.model_file import is_model_file, read_header
 
     try:
@@ -137,9 +143,9 @@ def _zip_kind(path: Path) -> Kind | None:
     return Kind.VECTORS if {"ids.npy", "vectors.npy"} <= names else None
 
 
-def _text_kind(head: bytes, name: Path) -> Kind:
-    lines = head.decode(errors="replace").replace("\r", "").split("\n")
-    if len(head) == HEAD_BYTES and len(lines) > 1:
+def _text_kind(text: str, name: Path, *, whole: bool) -> Kind:
+    lines = text.replace("\r", "").split("\n")
+    if not whole and len(lines) > 1:
         lines.pop()  # it may be cut short
     if not (lines := [line for line in lines if line]):
         return Kind.TEXT

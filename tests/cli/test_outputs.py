@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import typer
 
 import sre
 from sre.cli import build_app
+from sre.core.job import current_job
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +30,7 @@ def originals(tmp_path_factory, tiny, plain_model):
         "notes.txt": "Three years of work.\n",
         "pairs": "a c\nb d\n",
         "numbered": "a c 1\nb d 0\n",
+        "mine.ids": "Ann is 1, and Bob is 2.\n",
         "mine.csv.json": '{"mine": true}',
     }.items():
         (root / name).write_text(text)
@@ -110,6 +113,7 @@ def test_an_input_is_never_replaced_even_by_force(cli, command):
         ("extract a.wav --model m.sre --out speakers.npz", "speakers.npz", "enrolled speakers"),
         ("extract c.wav --model m.sre --out calls.ark", "calls.scp", "a list of files"),
         ("extract c.wav --model m.sre --out mine.csv", "mine.csv.json", ""),
+        ("extract c.wav --model m.sre --out mine.npy", "mine.ids", "other text"),
         ("score a.wav c.wav --model m.sre --out key", "key", "trials"),
         ("score a.wav c.wav --model m.sre --out numbered", "numbered", "other text"),
         ("score a.wav c.wav --model m.sre --out notes.txt", "notes.txt", "other text"),
@@ -131,8 +135,8 @@ def test_only_force_replaces_audio_or_another_kind(cli, command, victim, holds):
 @pytest.mark.parametrize(
     "command",
     [
-        *(f"extract {{}} --model m.sre --out new.{it}" for it in ("ark", "npz", "csv")),
-        *(f"score d.wav {{}} --model m.sre --out new{it}" for it in ("", ".gz", ".wav")),
+        *(f"extract {{}} --model m.sre --out new.{it}" for it in ("ark", "npz", "csv", "npy")),
+        *(f"score d.wav {{}} --model m.sre --out new{it}" for it in ("", ".gz", ".bz2", ".wav")),
         *(f"enhance {{}} new.{it}" for it in ("wav", "flac", "sph", "ogg")),
         *(f"sad {{}} --out {it}" for it in ("new", "utt2speech")),
         "sad {} --out /dev/null --plot new.png",
@@ -192,6 +196,57 @@ def test_python_has_the_same_rule():
         assert contents() == before
         sre.write_scores("notes.txt", scores)
     assert len(sre.read_scores("notes.txt")) == 1
+
+
+@pytest.fixture(scope="module")
+def watchers():
+    """Functions to call whenever Python opens a file. A hook cannot be removed, so there is one."""
+    watchers = []
+
+    def hook(event, arguments):
+        if event == "open" and isinstance(arguments[0], str | Path):
+            for watcher in watchers:
+                watcher(Path(arguments[0]).absolute(), arguments[2])
+
+    sys.addaudithook(hook)
+    return watchers
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "extract data --model m.sre --out new.npy",
+        "score speakers.npz v.scp --model m.sre --out new",
+        "score v.npz calls.scp --model m.sre --out new",
+        "enroll calls.scp --model m.sre --out new",
+        "sad calls.scp --config plain.toml --out new --plot new.pdf",
+        "features data --out new.ark",
+        "enhance a.wav new.wav",
+        "augment data --out new",
+        "calibrate scores --key key --test v.ark --out new",
+        "eval scores key --report new.html --plots new",
+    ],
+)
+def test_no_reader_or_writer_goes_round_the_rule(cli, watchers, command):
+    """Every file that is opened is a known input, or lies under a temporary name."""
+    here, opened, jobs = Path.cwd(), [], []
+
+    def watch(path, flags):
+        if here in path.parents and current_job.get():
+            opened.append((path, flags & (os.O_WRONLY | os.O_RDWR)))
+            jobs.append(current_job.get())
+
+    old = {it.absolute() for it in contents()}
+    watchers.append(watch)
+    try:
+        cli(*command.split())
+    finally:
+        watchers.clear()
+    files = jobs[0].files
+    known = {Path(it).absolute() for it in [*files.unexamined, *files.inputs.values()]}
+    assert {path for path, _ in opened if path in old} <= known
+    written = {str(path.relative_to(here)) for path, writing in opened if writing}
+    assert written and all("/." in f"/{name}" for name in written)
 
 
 def test_the_commands_that_write_nothing_are_the_only_ones_without_force():
