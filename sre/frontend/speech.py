@@ -10,7 +10,8 @@ from msgspec import Meta
 from sre.core.model import Model, Settings
 from sre.core.segment import Segment
 from sre.frontend.cut import Cut, Degrade, naming
-from sre.frontend.frontend import LEAST_SPEECH, Frontend
+from sre.frontend.frontend import LEAST_SPEECH, Frontend, require_speech
+from sre.frontend.pauses import Pauses
 from sre.frontend.sad.voice import VoiceDetector
 from sre.frontend.segments import load_voice_detector
 from sre.frontend.settings import FrontendSettings
@@ -34,6 +35,7 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
     speech_by_voice: tuple[float, float] = (0.05, 0.2)
     channel: int | None = None
     detector: VoiceDetector | None = None
+    pauses: Pauses = Pauses()  # kept beside the detector's spans
 
     @property
     def rate(self) -> int:
@@ -46,7 +48,9 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
     def find(self, cut: Cut) -> None:
         """Leaves only the voice in the cut, unless the user has marked its speech."""
         if self.detector and cut.marked is None and cut.stored is None:
-            cut.keep(self.detector.spans(cut.recording(self.rate)))
+            spans = self.detector.spans(cut.recording(self.rate))
+            require_speech(float(np.diff(spans).sum()))
+            cut.keep(self.pauses.around(spans, cut.recording(self.rate)))
 
     def quality(self, cut: Cut) -> dict[str, float]:
         """`duration` in seconds of speech and, of audio, `snr`, `reverberation`, maybe `voice`."""

@@ -41,7 +41,7 @@ class TrainingSet:
         self.key = digest(
             augment,
             speech.channel,
-            speech.detector,
+            speech.detector and (speech.detector, speech.pauses),
             max(self.read.rates) if augment.copies else None,  # at which copies are made
             [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
             [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],

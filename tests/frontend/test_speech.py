@@ -10,6 +10,8 @@ from msgspec import structs
 import sre
 from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
+from sre.frontend.pauses import Pauses
+from sre.frontend.recording import Recording
 from sre.frontend.speech import CutReader, SpeechSettings, build_speech_finder
 from sre.frontend.timeline import Timeline
 from sre.io.bundled import bundled_path
@@ -46,6 +48,16 @@ def test_marked_speech_takes_the_place_of_the_detector():
     assert read(RINGING).timeline.regions[0, 0] > 3.5
     marked = read(replace(RINGING, labels={LABEL: "1-2+0.5-1.5"}))
     np.testing.assert_allclose(marked.voice(8000), RING[4000:16000], atol=1e-6)
+
+
+def test_pauses_beside_the_voice_stay_but_no_sound_and_no_leak():
+    samples = np.concatenate([RING[:8000], np.zeros(1600), VOICE[:16000], np.zeros(8000)])
+    voice = np.array([[1.2, 3.2]])
+    alone = Pauses().around(voice, Recording(samples, 8000))
+    np.testing.assert_allclose(alone, [[1.0, 3.5]], atol=0.03)
+    other = Recording(np.concatenate([np.zeros(26400), RING[:7200]]), 8000)
+    in_a_call = Pauses().around(voice, Recording(samples, 8000, other))
+    np.testing.assert_allclose(in_a_call, [[1.0, 3.3]], atol=0.03)
 
 
 def test_quality_does_not_depend_on_the_part():
