@@ -5,9 +5,10 @@ import numpy as np
 from sre.core.model import Array, Model
 from sre.frontend.contours import moving_average
 from sre.frontend.recording import Recording
-from sre.frontend.sad.decisions import to_mask, to_spans
+from sre.frontend.sad.decisions import to_mask, to_spans, widen
 
 BLOCKS_A_SECOND = 100
+SMOOTHING = 2  # blocks on each side, over which the voice itself is smeared too
 
 
 class Pauses(Model, frozen=True, tag="Pauses"):
@@ -31,7 +32,7 @@ class Pauses(Model, frozen=True, tag="Pauses"):
         sound = power > most
         if recording.other is not None:  # its talker's leak is faint, and yet no pause
             sound |= _power(recording.other.samples, hop) > 2 * np.maximum(power, noise)
-        walls = np.concatenate([[-1], np.flatnonzero(sound & ~voice), [np.inf]])
+        walls = np.concatenate([[-1], np.flatnonzero(sound & ~widen(voice, SMOOTHING)), [np.inf]])
         starts, ends = to_spans(voice, 1).T
         starts = np.maximum(starts - self.seconds / step, walls[walls.searchsorted(starts) - 1] + 1)
         ends = np.minimum(ends + self.seconds / step, walls[walls.searchsorted(ends)])
@@ -39,7 +40,7 @@ class Pauses(Model, frozen=True, tag="Pauses"):
 
 
 def _power(samples: Array, hop: int) -> Array:
-    """Of each block about its own mean, averaged with the two blocks on either side."""
+    """Of each block about its own mean, smoothed."""
     blocks = samples[: len(samples) // hop * hop].reshape(-1, hop)
     variances = np.vecdot(blocks, blocks) / hop - blocks.mean(axis=1) ** 2
-    return moving_average(variances.clip(0), 2)
+    return moving_average(variances.clip(0), SMOOTHING)
