@@ -13,10 +13,14 @@ if TYPE_CHECKING:
     from sre.core.job import job as job
     from sre.core.trials import Scores as Scores
     from sre.core.trials import Trials as Trials
+    from sre.core.turns import Turn as Turn
     from sre.core.vectors import Vectors as Vectors
     from sre.evaluation import evaluate as evaluate
+    from sre.evaluation.diarization import evaluate_diarization as evaluate_diarization
     from sre.frontend.segments import build_frontend as build_frontend
     from sre.io.data import read_data as read_data
+    from sre.io.tables.rttm import read_rttm as read_rttm
+    from sre.io.tables.rttm import write_rttm as write_rttm
     from sre.io.tables.scores import read_scores as read_scores
     from sre.io.tables.scores import write_scores as write_scores
     from sre.io.tables.trials import read_trials as read_trials
@@ -43,6 +47,9 @@ _MODULES = {
     "core.trials": ("Scores", "Trials"),
     "core.vectors": ("Vectors",),
     "evaluation": ("evaluate",),
+    "core.turns": ("Turn",),
+    "evaluation.diarization": ("evaluate_diarization",),
+    "io.tables.rttm": ("read_rttm", "write_rttm"),
     "io.data": ("read_data",),
     "io.tables.scores": ("read_scores", "write_scores"),
     "io.tables.trials": ("read_trials",),

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 def evaluate(
     scores: Annotated[
-        list[Path], Argument(metavar="SCORES...", help="A score file, or several to compare.")
+        list[Path],
+        Argument(metavar="SCORES...", help="A score or RTTM file, or several to compare."),
     ],
-    key: Annotated[Path, Argument(metavar="KEY", help="The trials, with their labels.")],
+    key: Annotated[
+        Path, Argument(metavar="KEY", help="The labelled trials, or the reference RTTM.")
+    ],
     cost: Annotated[
         str | None,
         Option(
@@ -59,9 +62,38 @@ def evaluate(
     plots: Annotated[
         Path | None, Option(metavar="DIR", help="Save the plots here, as PNG and PDF.")
     ] = None,
+    collar: Annotated[
+        float | None,
+        Option(
+            metavar="S", help="RTTM: seconds left out on each side of a boundary. Default: 0.25."
+        ),
+    ] = None,
+    overlap: Annotated[
+        bool | None,
+        Option("--overlap/--no-overlap", help="RTTM: score overlapping speech. Default: no."),
+    ] = None,
+    uem: Annotated[Path | None, Option(metavar="F", help="RTTM: score only these spans.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Error rates and costs of scores, joined to a key by id."""
+    """Error rates and costs of scores, joined to a key by id; or DER of RTTM files."""
+    from sre.io.tables.rttm import is_rttm
+
+    if report and report.suffix.lower() in (".png", ".pdf"):
+        raise SreError(f"--report {report}: the report is HTML; --plots DIR saves PNG and PDF")
+    if is_rttm(key) or is_rttm(scores[0]):
+        for_scores: dict[str, object] = {
+            "cost": cost,
+            "prior": prior,
+            "c-miss": c_miss,
+            "c-fa": c_fa,
+        }
+        for_scores |= {"p-known": p_known, "equalise": equalise, "where": where, "by": by}
+        _refuse_options(for_scores | {"intervals": intervals or None, "plots": plots}, "scores")
+        hypotheses = dict(zip(_system_names(scores, name), scores, strict=True))
+        _evaluate_turns(hypotheses, key, collar, bool(overlap), uem, report, as_json)
+        return
+    _refuse_options({"collar": collar, "overlap": overlap, "uem": uem}, "RTTM files")
+
     from sre.evaluation.comparison import join_to_key
     from sre.evaluation.costs import find_cost
 
@@ -69,8 +101,6 @@ def evaluate(
     changes["priors"] = tuple(prior) if prior else None
     changes["partitions"] = tuple(equalise) if equalise else None
     chosen = replace(find_cost(cost), **{k: it for k, it in changes.items() if it is not None})
-    if report and report.suffix.lower() in (".png", ".pdf"):
-        raise SreError(f"--report {report}: the report is HTML; --plots DIR saves PNG and PDF")
     systems = dict(zip(_system_names(scores, name), scores, strict=True))
     joined = join_to_key(systems, key, cost=chosen, where=_conditions(where or []))
     results = {
@@ -78,14 +108,52 @@ def evaluate(
     }
 
     if as_json:
-        records = {it: asdict(metrics) for it, metrics in results.items()}
-        print(json.dumps(records if len(records) > 1 else records.popitem()[1], indent=2))
+        _print_json({it: asdict(metrics) for it, metrics in results.items()})
     else:
         _print_results(results)
     if report or plots:
         from sre.evaluation.report import publish
 
         publish(joined, results, page=report, folder=plots)
+
+
+def _evaluate_turns(
+    hypotheses: dict[str, Path],
+    reference: Path,
+    collar: float | None,
+    overlap: bool,
+    uem: Path | None,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    from sre.evaluation.diarization import COLLAR, measure_recordings, pair_recordings
+    from sre.evaluation.summary import describe_scoring, diarization_table, recordings_table
+
+    collar = COLLAR if collar is None else collar
+    paired = {name: pair_recordings(path, reference, uem) for name, path in hypotheses.items()}
+    results = {name: measure_recordings(it, collar, overlap) for name, it in paired.items()}
+    first = next(iter(results.values()))
+    if as_json:
+        _print_json({name: asdict(metrics) for name, metrics in results.items()})
+    else:
+        if len(first.recordings) > 1:
+            _print_table(recordings_table(results))
+            print()
+        _print_table(diarization_table("System", results))
+        print(f"Scored with {describe_scoring(first)}")
+    if report:
+        from sre.evaluation.diarization_report import publish
+
+        publish(paired, results, report)
+
+
+def _refuse_options(options: dict[str, object], purpose: str) -> None:
+    if given := [f"--{name}" for name, value in options.items() if value not in (None, [])]:
+        raise SreError(f"{', '.join(given)}: only for {purpose}, so leave that out")
+
+
+def _print_json(records: dict[str, Any]) -> None:
+    print(json.dumps(records if len(records) > 1 else records.popitem()[1], indent=2))
 
 
 def print_metrics(metrics: "Metrics") -> None:

@@ -1,6 +1,5 @@
 """The DET curve, the score histograms and the Bayes error plot."""
 
-import io
 from collections.abc import Mapping
 
 import matplotlib
@@ -15,31 +14,11 @@ from sre.core.model import Array
 from sre.evaluation.comparison import Comparison
 from sre.evaluation.costs import Cost, stratify
 from sre.evaluation.metrics import Curve, detection_cost, trace
+from sre.evaluation.page import FILE_TYPES
+from sre.evaluation.style import COLOURS, GREY, STYLE, render, shortened
 
-FILE_TYPES = {"png": "image/png", "pdf": "application/pdf"}
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-GREY = "#57606a"
 LOG_ODDS = np.linspace(-10, 5, 151)
 PERCENTS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95])
-STYLE = {
-    "text.parse_math": False,  # a name with dollar signs is no formula
-    "text.usetex": False,
-    "font.size": 9.5,
-    "axes.edgecolor": "#afb8c1",
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "#e8ebef",
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "legend.edgecolor": "none",
-    "legend.fontsize": 8.5,
-    "lines.linewidth": 1.7,
-    "figure.constrained_layout.use": True,
-    "pdf.fonttype": 42,
-}
 
 
 def draw_plots(joined: Comparison) -> dict[str, dict[str, bytes]]:
@@ -56,7 +35,7 @@ def draw_plots(joined: Comparison) -> dict[str, dict[str, bytes]]:
             "histograms": histogram_plot(joined.systems, joined.targets, joined.cost),
         }
         return {
-            name: {kind: _render(figure, kind) for kind in FILE_TYPES}
+            name: {kind: render(figure, kind) for kind in FILE_TYPES}
             for name, figure in figures.items()
         }
 
@@ -131,7 +110,7 @@ def histogram_plot(systems: Mapping[str, Array], targets: Array, cost: Cost) -> 
             axes.stairs(counts / len(scores), edges, fill=True, alpha=0.5, fc=colour, label=title)
         for threshold in cost.thresholds:
             axes.axvline(threshold, color=GREY, linewidth=0.9, linestyle=":")
-        axes.set_title(_shortened(name), loc="left", fontsize=9.5)
+        axes.set_title(shortened(name), loc="left", fontsize=9.5)
         axes.set(xlim=span, yticks=[], xlabel="Score")
         axes.spines["left"].set_visible(False)
         axes.set_ylim(top=1.2 * axes.get_ylim()[1])
@@ -144,11 +123,7 @@ def _legend(axes: Axes, systems: list[str], marks: dict[str, Line2D]) -> None:
     # Matplotlib hides a label that starts with an underscore, but not one set afterwards.
     legend = axes.legend([*lines, *marks.values()], ["-"] * len(lines) + list(marks), loc="best")
     for text, name in zip(legend.get_texts(), systems, strict=False):
-        text.set_text(_shortened(name))
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 40 else "…" + name[-39:]
+        text.set_text(shortened(name))
 
 
 def _colour(number: int) -> str:
@@ -157,11 +132,3 @@ def _colour(number: int) -> str:
 
 def _probit(rates: Array) -> Array:
     return ndtri(rates.clip(1e-9, 1 - 1e-9))
-
-
-def _render(figure: Figure, kind: str) -> bytes:
-    file = io.BytesIO()
-    undated = {"CreationDate": None} if kind == "pdf" else None
-    figure.savefig(file, format=kind, dpi=180, metadata=undated)
-    figure.set_layout_engine("none")  # the first file's layout serves the next
-    return file.getvalue()

@@ -1,19 +1,16 @@
-"""One self-contained HTML page of plots and tables. It holds no script and fetches nothing."""
+"""The page of plots and tables for systems' scores on a key."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from html import escape
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
+from sre.evaluation import page as html
 from sre.evaluation.comparison import Comparison, KeySource, ScoreSource, join_to_key
 from sre.evaluation.costs import Cost
 from sre.evaluation.metrics import Metrics
-from sre.evaluation.plots import FILE_TYPES, draw_plots
+from sre.evaluation.plots import draw_plots
 from sre.evaluation.summary import (
-    Table,
     breakdown_tables,
     describe_cost,
     metrics_table,
@@ -27,20 +24,6 @@ CAPTIONS = {
     "bayes-error": ("Bayes error", "The gap between actual and minimum is lost to calibration."),
     "histograms": ("Scores", "Each class has the same area. Dotted lines are Bayes' thresholds."),
 }
-PAGE = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>Speaker recognition report</title>
-<style>{style}</style>
-<main>
-<header><h1>Speaker recognition report</h1><p>{trials:,} trials. Cost: {cost}.</p></header>
-{body}
-</main>
-</html>
-"""
 
 
 def write_report(
@@ -69,38 +52,33 @@ def publish(
     folder: str | Path | None,
 ) -> None:
     plots = draw_plots(joined)
-    outputs = {Path(page): _page(joined, results, plots).encode(errors="replace")} if page else {}
+    if page:
+        summary = f"{len(joined.key):,} trials. Cost: {describe_cost(joined.cost)}."
+        html.write_page(page, "Speaker recognition report", summary, _body(joined, results, plots))
     for name, kinds in plots.items() if folder else ():
-        outputs |= {Path(folder or "", f"{name}.{kind}"): data for kind, data in kinds.items()}
-    for path, data in outputs.items():
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(data)
+        for kind, data in kinds.items():
+            with atomic_path(Path(folder or "", f"{name}.{kind}")) as temporary:
+                temporary.write_bytes(data)
 
 
-def _page(
+def _body(
     joined: Comparison, results: dict[str, Metrics], plots: dict[str, dict[str, bytes]]
-) -> str:
+) -> list[str]:
     note = "actDCF and Cllr take the scores for natural log likelihood ratios."
     if any(metrics.intervals for metrics in results.values()):
         note += " Ranges are 95% intervals, from resampling speakers."
-    body = [
-        _section("Results", note, _table(metrics_table("System", results))),
-        _pair(_plot("det", plots), _plot("bayes-error", plots)),
+    return [
+        html.section("Results", note, html.table(metrics_table("System", results))),
+        html.pair(_plot("det", plots), _plot("bayes-error", plots)),
         _plot("histograms", plots),
-        _section(
+        html.section(
             "Operating points",
             "The error rates are those at Bayes' threshold.",
-            _table(points_table(results)),
+            html.table(points_table(results)),
         ),
-        *(_section(f"By {it[0][0]}", "", _table(it)) for it in breakdown_tables(results)),
-        *(_pair(_worst(joined, name, True), _worst(joined, name, False)) for name in results),
+        *(html.section(f"By {it[0][0]}", "", html.table(it)) for it in breakdown_tables(results)),
+        *(html.pair(_worst(joined, name, True), _worst(joined, name, False)) for name in results),
     ]
-    return PAGE.format(
-        style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
-        trials=len(joined.key),
-        cost=escape(describe_cost(joined.cost)),
-        body="\n".join(body),
-    )
 
 
 def _worst(joined: Comparison, system: str, is_target: bool) -> str:
@@ -114,34 +92,12 @@ def _worst(joined: Comparison, system: str, is_target: bool) -> str:
         for model, test, score in zip(*key.take(rows).indices(), scores, strict=True)
     ]
     title = "Worst trials: lowest targets" if is_target else "Worst trials: highest non-targets"
-    return _section(title, system, f'<div class="trials">{_table(table)}</div>')
+    return html.section(title, system, f'<div class="trials">{html.table(table)}</div>')
 
 
 def _plot(name: str, plots: dict[str, dict[str, bytes]]) -> str:
     title, caption = CAPTIONS[name]
-    uris = {
-        kind: f"data:{FILE_TYPES[kind]};base64,{b64encode(data).decode()}"
-        for kind, data in plots[name].items()
-    }
+    uris = {kind: html.data_uri(kind, data) for kind, data in plots[name].items()}
     links = (f'<a download="{name}.{it}" href="{uri}">{it.upper()}</a>' for it, uri in uris.items())
     corner = f'<span class="files">{" · ".join(links)}</span>'
-    return _section(title, caption, f'<img alt="{title}" src="{uris["png"]}">', corner)
-
-
-def _section(title: str, note: str, html: str, corner: str = "") -> str:
-    return f"<section>{corner}<h2>{escape(title)}</h2><p>{escape(note)}</p>{html}</section>"
-
-
-def _pair(left: str, right: str) -> str:
-    return f'<div class="pair">{left}{right}</div>'
-
-
-def _cell(text: str) -> str:
-    figure, _, interval = text.partition("\t")
-    return f"<td>{escape(figure)}{f'<small>{escape(interval)}</small>' if interval else ''}</td>"
-
-
-def _table(table: Table) -> str:
-    header = "".join(f"<th>{escape(cell)}</th>" for cell in table[0])
-    rows = "\n".join("<tr>" + "".join(map(_cell, row)) + "</tr>" for row in table[1:])
-    return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
+    return html.section(title, caption, html.image(title, plots[name]["png"]), corner)

@@ -1,9 +1,13 @@
 """Metrics in words and tables, for the terminal and the report alike."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from sre.evaluation.costs import Cost
 from sre.evaluation.metrics import FIGURES, Metrics
+
+if TYPE_CHECKING:
+    from sre.evaluation.diarization import DiarizationMetrics
 
 TITLES = dict(zip(FIGURES, ["EER", "minDCF", "actDCF", "Cllr", "min Cllr"], strict=True))
 
@@ -74,3 +78,31 @@ def points_table(systems: Mapping[str, Metrics]) -> Table:
         for name, metrics in systems.items()
         for point in metrics.points
     ]
+
+
+def describe_scoring(metrics: "DiarizationMetrics") -> str:
+    collar = f"a collar of {metrics.collar:g} s on each side" if metrics.collar else "no collar"
+    return f"{collar}, overlapping speech {'scored' if metrics.overlap else 'left out'}"
+
+
+def diarization_table(title: str, rows: Mapping[str, "DiarizationMetrics"]) -> Table:
+    figures = ["DER", "Missed", "False alarm", "Confusion", "JER"]
+    return [[title, *figures, "Speech (s)", "Speakers", "Found"]] + [
+        [
+            name,
+            *(f"{rate:.2%}" for rate in (it.der, it.missed, it.false_alarm, it.confusion, it.jer)),
+            f"{it.speech:,.1f}",
+            str(it.reference_speakers),
+            str(it.hypothesis_speakers),
+        ]
+        for name, it in rows.items()
+    ]
+
+
+def recordings_table(systems: Mapping[str, "DiarizationMetrics"]) -> Table:
+    rows = {
+        f"{recording}: {name}" if len(systems) > 1 else recording: metrics.recordings[recording]
+        for recording in next(iter(systems.values())).recordings
+        for name, metrics in systems.items()
+    }
+    return diarization_table("Recording", rows)

@@ -1,6 +1,7 @@
 """RTTM, which says who speaks when, and UEM, which says what parts of recordings are scored."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from sre.core.turns import Turn
 from sre.io.atomic import atomic_path
 from sre.io.ids import as_id
 from sre.io.kinds import Kind
-from sre.io.tables.rows import read_table
+from sre.io.tables.rows import read_table, reading
 
 UNKNOWN = "<NA>"
 _START = re.compile(rb'^\W*(SPEAKER|SPKR-INFO)"?[ \t,;].*\d.*<NA>', re.MULTILINE | re.IGNORECASE)
@@ -23,9 +24,12 @@ _TYPES = re.compile(  # NIST's other kinds of line
 )
 
 
-def is_rttm(head: bytes) -> bool:
-    """Whether a file that starts so has RTTM's lines."""
-    return bool(_START.search(head[:4096]))
+def is_rttm(path: Path) -> bool:
+    """By its name or its first lines. A pipe is not looked into, since that would empty it."""
+    if path.suffix.lower() == ".rttm" or not os.path.isfile(path):
+        return path.suffix.lower() == ".rttm"
+    with reading(path), open(path, "rb") as stream:
+        return bool(_START.search(stream.read(4096)))
 
 
 def read_rttm(path: str | Path) -> list[Turn]:
