@@ -28,9 +28,10 @@ if TYPE_CHECKING:
     from sre.io.vectors import read_vectors as read_vectors
     from sre.io.vectors import vector_writer as vector_writer
     from sre.io.vectors import write_vectors as write_vectors
+    from sre.system.gallery import Gallery as Gallery
+    from sre.system.gallery import enroll as enroll
     from sre.system.kaldi_import import import_kaldi as import_kaldi
     from sre.system.settings import read_settings as read_settings
-    from sre.system.speakers import enroll as enroll
     from sre.system.system import System as System
     from sre.system.system import load as load
     from sre.training.experiment import run_experiment as run_experiment
@@ -56,7 +57,7 @@ _MODULES = {
     "io.vectors": ("read_vector_blocks", "read_vectors", "vector_writer", "write_vectors"),
     "training.experiment": ("run_experiment",),
     "system.kaldi_import": ("import_kaldi",),
-    "system.speakers": ("enroll",),
+    "system.gallery": ("Gallery", "enroll"),
     "system.system": ("System", "load"),
     "training.train": ("train",),
 }

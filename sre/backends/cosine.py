@@ -74,6 +74,10 @@ class Cosine(Backend, frozen=True, tag="Cosine"):
         return np.hstack([rows - self.impostors.mean, self.impostors.standardise(rows)])
 
 
+# It needs no training. A model is the mean of its cuts' unit vectors.
+PLAIN_COSINE = Cosine(Chain((LengthNorm(),), (LengthNorm(),)))
+
+
 def train_cosine(
     settings: CosineSettings, vectors: Vectors, cohort: Vectors | None = None
 ) -> Cosine:

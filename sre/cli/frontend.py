@@ -42,7 +42,7 @@ def features(
     from sre.core.parallel import workers
     from sre.frontend.segments import each_usable, segment_features
     from sre.io.kaldi.archive import write_archive
-    from sre.system.system import settle
+    from sre.system.streams import report_bad_cuts
 
     frontend = _frontend(model, part, config, overrides or [])
     segments = _segments(data, labels, allow_pipes)
@@ -51,7 +51,7 @@ def features(
         made = each_usable(lambda s: segment_features([frontend], s), segments, "Features", faults)
         write_archive(out, ((segment.id, it.frames) for segment, (it,) in made))
     log.info("wrote the features of %d cuts to %s", len(segments) - len(faults), out)
-    settle(None, faults, on_bad)
+    report_bad_cuts(None, faults, on_bad)
 
 
 def sad(
@@ -83,7 +83,7 @@ def sad(
     from sre.frontend.segments import each_usable, segment_speech
     from sre.io.speech_labels import LABEL, write_speech_labels
     from sre.io.tables.rttm import write_speech_rttm
-    from sre.system.system import settle
+    from sre.system.streams import report_bad_cuts
 
     chosen = [f"frontend.sad.method={method}"] if method else []
     frontend = _frontend(model, part, config, [*(overrides or []), *chosen])
@@ -103,7 +103,7 @@ def sad(
     seconds = sum((spans[:, 1] - spans[:, 0]).sum() for _, spans in found)
     empty = sum(not len(spans) for _, spans in found)
     log.info("%.1f s of speech in %d cuts, of which %d have none", seconds, len(found), empty)
-    settle(None, faults, on_bad)
+    report_bad_cuts(None, faults, on_bad)
 
 
 def train_sad(

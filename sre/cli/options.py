@@ -40,4 +40,4 @@ Work = Annotated[
 Enroll = Annotated[
     str, Argument(metavar="ENROLL", help="Data or saved speakers. Each speaker is a model.")
 ]
-Test = Annotated[str, Argument(metavar="TEST", help="Data. Each cut is a test.")]
+Tests = Annotated[list[str], Argument(metavar="TEST...", help="Data. Each cut is a test.")]

@@ -1,13 +1,14 @@
 """`sre verify`, `sre identify` and `sre enroll`."""
 
 import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sre.cli.options import AllowPipes, AsJson, Enroll, Jobs, ModelPath, OnBad, Scheduler, Test
+from sre.cli.options import AllowPipes, AsJson, Enroll, Jobs, ModelPath, OnBad, Scheduler, Tests
 from sre.cli.score import keeping_the_rest
 
 if TYPE_CHECKING:
@@ -16,9 +17,12 @@ if TYPE_CHECKING:
 
 def verify(
     enroll: Annotated[
-        list[str], Argument(metavar="A...", help="One or more recordings of one speaker.")
+        list[str], Argument(metavar="A...", help="Recordings of one speaker, or a speaker file.")
     ],
     test: Annotated[str, Argument(metavar="B", help="The recording in question.")],
+    speaker: Annotated[
+        str | None, Option(metavar="NAME", help="Which of the speakers in A is claimed.")
+    ] = None,
     model: ModelPath = None,
     prior: Annotated[float, Option(help="The chance of one speaker, before listening.")] = 0.5,
     miss_cost: Annotated[float, Option(help="The cost of rejecting the right speaker.")] = 1.0,
@@ -32,6 +36,7 @@ def verify(
     verdict = sre.load(model).verify(
         enroll,
         test,
+        speaker=speaker,
         prior=prior,
         miss_cost=miss_cost,
         false_alarm_cost=false_alarm_cost,
@@ -53,7 +58,7 @@ def verify(
 
 def identify(
     enroll: Enroll,
-    test: Test,
+    test: Tests,
     model: ModelPath = None,
     top: Annotated[int, Option(min=1, help="How many matches to list.")] = 3,
     out_of_set: Annotated[float, Option(help="The chance that a test is nobody enrolled.")] = 0.5,
@@ -66,22 +71,26 @@ def identify(
     """The best enrolled speakers for each test, or nobody."""
     import sre
 
-    def show(answers: list["Identification"]) -> None:
-        print(json.dumps(list(map(asdict, answers))) if as_json else "\n".join(map(_line, answers)))
-
-    keeping_the_rest(
-        lambda: sre.load(model).identify(
-            enroll,
-            test,
-            top=top,
-            out_of_set=out_of_set,
-            on_bad=on_bad,
-            jobs=jobs,
-            scheduler=scheduler,
-            allow_pipes=allow_pipes,
-        ),
-        show,
+    answers = sre.load(model).identify_each(
+        enroll,
+        test,
+        top=top,
+        out_of_set=out_of_set,
+        on_bad=on_bad,
+        jobs=jobs,
+        scheduler=scheduler,
+        allow_pipes=allow_pipes,
     )
+    with keeping_the_rest(answers) as usable:
+        for number, answer in enumerate(usable):
+            if as_json:
+                print(
+                    ", " if number else "[", json.dumps(asdict(answer)), sep="", end="", flush=True
+                )
+            else:
+                print(_line(answer), flush=True)
+        if as_json:
+            print("]")
 
 
 def enroll(
@@ -103,9 +112,8 @@ def enroll(
 ) -> None:
     """Save, add to or remove enrolled speakers, and list them."""
     import sre
-    from sre.system.speakers import cuts_by_speaker
 
-    speakers = sre.enroll(
+    cuts = sre.enroll(
         out,
         data,
         system=model,
@@ -116,8 +124,8 @@ def enroll(
         scheduler=scheduler,
         allow_pipes=allow_pipes,
     )
-    for name, cuts in cuts_by_speaker(speakers).items():
-        print(f"{name}\t{cuts} cut{'s' * (cuts > 1)}")
+    for name, count in sorted(Counter(cuts.label("speaker").tolist()).items()):
+        print(f"{name}\t{count} cut{'s' * (count > 1)}")
 
 
 def _line(answer: "Identification") -> str:

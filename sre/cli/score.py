@@ -1,12 +1,13 @@
 """`sre extract` and `sre score`."""
 
-from collections.abc import Callable
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from typer import Option
 
-from sre.cli.options import AllowPipes, Data, Enroll, Jobs, ModelPath, OnBad, Scheduler, Test
+from sre.cli.options import AllowPipes, Data, Enroll, Jobs, ModelPath, OnBad, Scheduler, Tests
 from sre.core.errors import BadCuts, SreError
 
 T = TypeVar("T")
@@ -26,26 +27,31 @@ def extract(
 ) -> None:
     """Write an i-vector for each cut."""
     import sre
-    from sre.io.vectors import check_vector_path
 
-    check_vector_path(out)
-    keeping_the_rest(
-        lambda: sre.load(model).extract(
-            data, part=part, on_bad=on_bad, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
-        ),
-        lambda vectors: sre.write_vectors(out, vectors),
+    blocks = sre.load(model).extract_blocks(
+        data, part=part, on_bad=on_bad, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
     )
+    with keeping_the_rest(blocks) as usable, sre.vector_writer(out) as write:
+        for block in usable:
+            write(block)
 
 
 def score(
     enroll: Enroll,
-    test: Test,
+    test: Tests,
     out: Annotated[Path, Option("--out", help="The score file to write.")],
     trials: Annotated[Path | None, Option(help="A trial list or key. Default: all pairs.")] = None,
     model: ModelPath = None,
     score_format: Annotated[
         str, Option("--format", help="kaldi, or a submission form such as sre12 or voxsrc.")
     ] = "kaldi",
+    backend: Annotated[
+        str | None, Option(metavar="cosine", help="Compare the vectors as they are, untrained.")
+    ] = None,
+    cohort: Annotated[
+        str | None, Option(metavar="DATA", help="Other speakers' cuts, for adaptive S-norm.")
+    ] = None,
+    cohort_top: Annotated[int, Option(min=2, help="How many of the closest of them count.")] = 200,
     on_bad: Annotated[
         Literal["fail", "skip", "neutral"],
         Option(help="For trials of unusable files: fail at the end, leave them out, or score 0."),
@@ -60,25 +66,38 @@ def score(
 
     if score_format not in FORMATS:
         raise SreError(f"there is no format {score_format!r}: choose from {', '.join(FORMATS)}")
-    keeping_the_rest(
-        lambda: sre.load(model).score(
-            enroll,
-            test,
-            trials,
-            on_bad=on_bad,
-            jobs=jobs,
-            scheduler=scheduler,
-            allow_pipes=allow_pipes,
-        ),
-        lambda scores: sre.write_scores(out, scores, score_format),
+    blocks = sre.load(model).score_blocks(
+        enroll,
+        test,
+        trials,
+        most=None,
+        backend=backend,
+        cohort=cohort,
+        cohort_top=cohort_top,
+        on_bad=on_bad,
+        jobs=jobs,
+        scheduler=scheduler,
+        allow_pipes=allow_pipes,
     )
+    with keeping_the_rest(blocks) as usable:
+        for scores in usable:
+            sre.write_scores(out, scores, score_format)
 
 
-def keeping_the_rest(job: Callable[[], T], deliver: Callable[[T], None]) -> None:
-    """Delivers what the good cuts gave, even where the job ends by failing for the bad ones."""
-    try:
-        deliver(job())
-    except BadCuts as error:
-        if not error.nothing_left:
-            deliver(error.result)
-        raise
+@contextmanager
+def keeping_the_rest(blocks: Iterable[T]) -> Iterator[Iterator[T]]:
+    """Holds back a job's failure for its bad cuts until what the good ones gave is delivered."""
+    failures: list[BadCuts] = []
+
+    def usable() -> Generator[T, None, None]:
+        try:
+            yield from blocks
+        except BadCuts as error:
+            if error.nothing_left:
+                raise
+            failures.append(error)
+
+    with closing(usable()) as running:
+        yield running
+    if failures:
+        raise failures[0]

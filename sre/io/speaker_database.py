@@ -107,10 +107,13 @@ class SpeakerDatabase:
         query = "SELECT speaker, count(*) FROM cuts WHERE enrolled GROUP BY speaker"
         return dict(sorted(self.connection.execute(query)))
 
-    def fingerprints(self) -> list[str]:
-        """Each distinct one, where "" stands for another toolkit's vectors."""
-        query = "SELECT DISTINCT fingerprint FROM cuts WHERE enrolled"
-        return [fingerprint for (fingerprint,) in self.connection.execute(query)]
+    def samples(self) -> list[Vectors]:
+        """One cut for each set of parts that the cuts have, the oldest set first."""
+        query = "SELECT min(number), id, fingerprint FROM cuts WHERE enrolled GROUP BY fingerprint"
+        return [
+            Vectors([name], self.vector(number)[None], fingerprint=fingerprint or None)
+            for number, name, fingerprint in sorted(self.connection.execute(query))
+        ]
 
     def index(self) -> CutIndex:
         """Reads no vectors, so it is quick for any number of parts."""

@@ -43,13 +43,19 @@ def resolve_trials(
     return trials
 
 
-def model_cuts(enroll: Vectors, names: Sequence[str]) -> tuple[Vectors, Groups]:
-    """The cuts of the named models, grouped in the order of `names`."""
+def rows_by_model(enroll: Vectors) -> dict[str, list[int]]:
+    """The cuts of every model that a trial may name: each speaker, and each cut alone."""
     rows_of: dict[str, list[int]] = {}
     for row, name in enumerate(model_names(enroll.ids, enroll.label("speaker").tolist())):
         rows_of.setdefault(name, []).append(row)
     for row, cut in enumerate(enroll.ids):
         rows_of.setdefault(cut, [row])
+    return rows_of
+
+
+def model_cuts(enroll: Vectors, names: Sequence[str]) -> tuple[Vectors, Groups]:
+    """The cuts of the named models, grouped in the order of `names`."""
+    rows_of = rows_by_model(enroll)
     _require_known(names, rows_of, "model", "enrolment")
     rows = np.array([row for name in names for row in rows_of[name]], dtype=int)
     index = np.repeat(np.arange(len(names)), [len(rows_of[name]) for name in names])

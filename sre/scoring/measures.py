@@ -9,6 +9,7 @@ import numpy as np
 from sre.core.groups import Groups
 from sre.core.linalg import unit_rows
 from sre.core.model import Array, Model
+from sre.core.notices import warn_once
 from sre.core.vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -144,7 +145,8 @@ def encode_side(measures: Sequence[Measure], side: Side, *, warn: bool = True) -
     unknown = [np.isnan(values[:, 0]) for values in encoded]
     for measure, lacking in zip(measures, unknown, strict=True):
         if warn and lacking.any():
-            log.warning(
+            warn_once(
+                log,
                 "%s is unknown for %d of %d cuts, which are calibrated without it",
                 *(measure.name, lacking.sum(), len(lacking)),
             )

@@ -16,18 +16,18 @@ from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
-from sre.embedders.base import untrained
+from sre.frontend.speech import SpeechFinder
 from sre.io.data import Data, read_data
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, score_held_out, train_calibrator
 from sre.scoring.logistic import LEAST_SLOPE, Fusion, fit_fusion
 from sre.scoring.scorer import Scorer, adapt_scorer
 from sre.system.cluster import computing
+from sre.system.enrolment import Enrolment
 from sre.system.extraction import extract_vectors
-from sre.system.part import Part, every_part
+from sre.system.part import Part, every_part, join_parts, require_scorers
 from sre.system.settings import Overrides, PartSettings, SystemSettings, read_settings
-from sre.system.sides import Sides
-from sre.system.system import System, settle
+from sre.system.streams import report_bad_cuts
 
 log = logging.getLogger(__name__)
 
@@ -38,38 +38,40 @@ MOST_ACCEPTED = 0.07  # of non-target pairs, at a ratio of 1
 WIDEST_TAIL = 4.0  # from the median of their log ratios up to that point
 
 
-def adapt_system(
-    system: System,
+def adapt_parts(
+    speech: SpeechFinder | None,
+    parts: list[Part],
+    calibrator: Calibrator | None,
+    trained_with: SystemSettings,
     data: Any,
     *,
     settings: Overrides | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     allow_pipes: bool = False,
-) -> System:
-    """The system for the domain of `data`: audio or vectors, with or without speaker labels."""
-    if not all(part.scorer for part in system.parts):
-        raise untrained("back-end")
-    chosen = read_settings(None, settings, base=system.settings)
-    if _fixed(chosen) != _fixed(system.settings):
+) -> tuple[list[Part], Calibrator | None, SystemSettings]:
+    """A system's pieces for the domain of `data`: audio or vectors, with or without speakers."""
+    require_scorers(parts)
+    chosen = read_settings(None, settings, base=trained_with)
+    if _fixed(chosen) != _fixed(trained_with):
         raise SreError(
             "adaptation keeps the front end, the extractor and the kind of back-end: change those "
             "with `sre train DATA --from MODEL`"
         )
     source = read_data(data, allow_pipes=allow_pipes)
     with computing(jobs, scheduler, chosen.cluster):
-        vectors = _vectors(system, source)
+        vectors = _vectors(speech, parts, source)
         labelled = has_repeated_speakers(vectors[0])
-        clusters = None if labelled else _clusters(system.parts[0], vectors[0])
+        clusters = None if labelled else _clusters(parts[0], vectors[0])
         log.info("adapting to %d cuts, %s", len(vectors[0]), _basis(vectors[0], labelled, clusters))
         trainers: list[Trainer] = [
-            partial(_adapted, part, chosen.parts[part.name], clusters) for part in system.parts
+            partial(_adapted, part, chosen.parts[part.name], clusters) for part in parts
         ]
         parts = [
             replace(part, scorer=fit(own))
-            for part, fit, own in zip(system.parts, trainers, vectors, strict=True)
+            for part, fit, own in zip(parts, trainers, vectors, strict=True)
         ]
-        old = system.calibrator if _scale(chosen) == _scale(system.settings) else None
+        old = calibrator if _scale(chosen) == _scale(trained_with) else None
         if old is None:
             calibrator = train_calibrator(chosen.calibration, vectors, trainers)
         else:
@@ -77,7 +79,7 @@ def adapt_system(
             calibrator = (labelled and _refitted(old, chosen, vectors, trainers)) or _restrained(
                 old, parts, vectors, speakers
             )
-    return System(parts, calibrator, replace(chosen, cluster=None), system.speech)
+    return parts, calibrator, replace(chosen, cluster=None)
 
 
 def _fixed(settings: SystemSettings) -> list[object]:
@@ -92,11 +94,11 @@ def _scale(settings: SystemSettings) -> list[object]:
     return [settings.calibration, *(part.normalisation for part in settings.parts.values())]
 
 
-def _vectors(system: System, source: Data) -> list[Vectors]:
+def _vectors(speech: SpeechFinder | None, parts: list[Part], source: Data) -> list[Vectors]:
     if isinstance(source, Vectors):
-        return list(every_part(source, system.parts).values())
-    extracted = extract_vectors(system.speech, system.parts, source)
-    settle(extracted.vectors[0], extracted.faults, "skip")
+        return list(every_part(source, parts).values())
+    extracted = extract_vectors(speech, parts, source)
+    report_bad_cuts(extracted.vectors[0], extracted.faults, "skip")
     return extracted.vectors
 
 
@@ -180,11 +182,9 @@ def _impostors(
     known = np.random.default_rng(0).permutation(np.flatnonzero(speakers != ""))
     rows = known[:IMPOSTOR_CUTS]
     names = np.arange(len(rows)).astype(str)
-    cuts = [
-        with_fields(some, ids=names.tolist(), labels=some.labels | {"speaker": names})
-        for some in (own.take(rows) for own in vectors)
-    ]
-    llrs = Sides(parts, calibrator, cuts, cuts, []).scores(Trials(cuts[0].ids, cuts[0].ids))
+    some = join_parts([own.take(rows) for own in vectors])
+    cuts = with_fields(some, ids=names.tolist(), labels=some.labels | {"speaker": names})
+    llrs = Enrolment(parts, calibrator, cuts, cuts.ids).score(cuts, Trials(cuts.ids, cuts.ids))
     return llrs[(speakers[rows, None] != speakers[rows]).ravel()]
 
 

@@ -20,10 +20,10 @@ from sre.io.bundled import bundled_path
 from sre.io.data import read_data
 from sre.io.kaldi.archive import is_archive, load_features
 from sre.io.model_file import is_model_file, load_model, read_header
+from sre.io.speaker_file import SpeakerFile, is_speaker_file
 from sre.io.vectors import HEAD_BYTES, holds_vectors
 from sre.system.part import Part
 from sre.system.settings import PartSettings
-from sre.system.speakers import cuts_by_speaker, enrolled_cuts, read_speakers
 from sre.system.system import BUNDLED, System
 
 Facts = dict[str, Any]
@@ -34,9 +34,8 @@ def describe(source: str | Path | None = None, *, allow_pipes: bool = False) -> 
     path = bundled_path(BUNDLED) if source is None else Path(source)
     if source is None or (os.path.isfile(path) and is_model_file(path)):
         return _model(path)
-    if os.path.isfile(path) and enrolled_cuts(path) is not None:
-        speakers = read_speakers(path)
-        return _vectors(speakers) | {"kind": "speakers", "enrolled": cuts_by_speaker(speakers)}
+    if is_speaker_file(path):
+        return _speakers(path)
     if os.path.isfile(path) and (listed := _list(path, labelled=True)):
         return listed
     try:
@@ -99,6 +98,18 @@ def _vectors(vectors: Vectors) -> Facts:
         "quality_measures": sorted(vectors.quality),
         "fingerprint": vectors.fingerprint,
     }
+
+
+def _speakers(path: Path) -> Facts:
+    """The dimension and the fingerprint are those of the newest speakers' parts."""
+    with SpeakerFile(path).reading() as database:
+        facts = _vectors(database.cuts()) | {"kind": "speakers"}
+        for sample in database.samples()[-1:]:
+            facts |= {"dimension": sample.dimension, "fingerprint": sample.fingerprint}
+        return facts | {
+            "model": database.model.name or None,
+            "enrolled": database.cuts_by_speaker(),
+        }
 
 
 def _cuts(cuts: list[Segment]) -> Facts:

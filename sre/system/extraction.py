@@ -74,7 +74,7 @@ def extract_vectors(
     reader: CutReader | None = None,
 ) -> Extracted:
     """All the blocks of `extract_blocks` as one. A cut that is listed twice is extracted once."""
-    cuts, places = _each_once(segments)
+    cuts, places = each_once(segments)
     pieces = extract_blocks(speech, parts, cuts, reader=reader)
     arrays = {it.fingerprint: np.empty((len(cuts), it.dimension), np.float32) for it in parts}
     measured: list[Vectors] = []
@@ -117,7 +117,7 @@ def _vectors(
     return [Vectors(ids, arrays[it.fingerprint], labels, quality, it.fingerprint) for it in parts]
 
 
-def _each_once(segments: Sequence[Segment]) -> tuple[list[Segment], Array]:
+def each_once(segments: Sequence[Segment]) -> tuple[list[Segment], Array]:
     """A cut may enrol several models, or be on both sides. Also each segment's place among them."""
     uses = Counter(segment.id for segment in segments)
     first: dict[Hashable, int] = {}

@@ -10,7 +10,7 @@ import sre
 from sre import BadCuts, SreError, Trials, Vectors
 from sre.io.audio import resample, write_audio
 from sre.scoring.known_speakers import bayes_rule
-from sre.system import sides
+from sre.system import sources
 from sre.system.decisions import Verdict, identification
 from sre.system.settings import read_settings
 
@@ -49,9 +49,9 @@ def test_audio_and_saved_vectors_give_the_same_scores(system, tiny, matrix, tmp_
         np.testing.assert_allclose(scores.values, matrix.ravel(), **ROUNDING)
 
 
-def test_the_first_parts_vectors_are_scored_alone_and_calibrated(system, tiny, caplog):
+def test_the_first_embedders_vectors_are_scored_alone_and_calibrated(system, tiny, caplog):
     scores = system.score(system.extract(tiny.enroll), tiny.test, tiny.key)
-    assert "part mfcc alone" in caplog.text
+    assert "parts mfcc, cosine alone" in caplog.text
     assert scores.calibrated and sre.evaluate(scores, scores.trials).cllr < 0.8
     with pytest.raises(SreError, match="different parts"):
         system.score(system.extract(tiny.enroll), system.extract(tiny.test, part="lpcc"))
@@ -158,7 +158,7 @@ def test_bad_cuts_that_no_trial_needs_do_not_matter(system, spoilt):
 
 
 def test_unknown_ids_and_missing_paths_fail_before_any_work(system, tiny, monkeypatch):
-    monkeypatch.setattr(sides, "extract_vectors", lambda *_: pytest.fail("work has begun"))
+    monkeypatch.setattr(sources, "extract_blocks", lambda *_: pytest.fail("work has begun"))
     with pytest.raises(SreError, match=r"2 test ids missing.*x, y"):
         system.score(tiny.enroll, tiny.test, Trials(["speaker100"], ["x", "y"]))
     with pytest.raises(SreError, match="no such file"):

@@ -1,7 +1,6 @@
 """A model's errors on benchmark folders, each with `enroll`, `trials` and some `test-NAME`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ import sre
 from sre.core.parallel import workers
 from sre.evaluation.metrics import measure
 from sre.scoring.logistic import Fusion
-from sre.system.sides import Sides
 
 USUAL_ORDER = ["clean", "short", "noisy", "phone"]
 
@@ -41,14 +39,17 @@ def weightings(system):
 
 def scores_of(system, enroll, test, key, weight_sets):
     """The scores under each set of fusion weights. An unusable cut scores 0."""
-    sides = Sides.of(system.speech, system.parts, system.calibrator, enroll, sre.read_data(test))
-    usable, kept = sides.usable(key)
+    tests = system.extract(test, part="all", on_bad="skip")
+    usable, kept = key.among({*enroll.ids, *enroll.label("speaker")}, set(tests.ids))
     results = np.zeros((len(weight_sets), len(key)), np.float32)
     for row, weights in zip(results, weight_sets, strict=True):
+        calibrator = system.calibrator
         if weights is not None:
-            fusion = Fusion(weights, system.calibrator.fusion.offset)
-            sides = replace(sides, calibrator=structs.replace(system.calibrator, fusion=fusion))
-        row[slice(None) if kept is None else kept] = sides.scores(usable)
+            fusion = Fusion(weights, calibrator.fusion.offset)
+            calibrator = structs.replace(calibrator, fusion=fusion)
+        row[kept] = (
+            structs.replace(system, calibrator=calibrator).score(enroll, tests, usable).values
+        )
     return results
 
 

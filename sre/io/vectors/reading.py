@@ -12,6 +12,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.kaldi import archive as kaldi_archive
+from sre.io.speaker_database import is_speaker_database, read_speaker_vectors
 from sre.io.tables.rows import reading
 from sre.io.tables.vector_csv import is_vector_csv, read_vector_csv
 from sre.io.vectors import arrays
@@ -28,7 +29,7 @@ class _Stored(NamedTuple):
 
 def holds_vectors(head: bytes) -> bool:
     """Whether a file that starts so is meant as vectors, in a format that is not Kaldi's."""
-    return arrays.is_array_file(head) or is_vector_csv(head)
+    return arrays.is_array_file(head) or is_vector_csv(head) or is_speaker_database(head)
 
 
 def read_vectors(path: str | Path) -> Vectors:
@@ -63,6 +64,8 @@ def _recognise(path: Path) -> _Stored:
         return _Stored(lambda size: arrays.read_npy_folder(path, size), [])
     with reading(path), open(path, "rb") as stream:
         head = stream.read(HEAD_BYTES)
+    if is_speaker_database(head):
+        return _Stored(lambda _: iter([read_speaker_vectors(path)]), [])
     if arrays.is_array_file(head):
         noted = [path] if head.startswith(arrays.NPY) else []
         return _Stored(lambda size: arrays.read_array_file(path, head, size), noted)

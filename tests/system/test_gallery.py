@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,6 @@ import pytest
 
 import sre
 from sre import BadCuts, SreError
-from sre.system.speakers import cuts_by_speaker
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def path(tmp_path):
 @pytest.fixture
 def enroll(path, fused_model):
     add = partial(sre.enroll, path, system=fused_model)
-    return lambda *data, **options: cuts_by_speaker(add(*data, **options))
+    return lambda *data, **options: Counter(add(*data, **options).label("speaker").tolist())
 
 
 @pytest.mark.parametrize("name", ["speakers", "staff.csv", "staff.ark", "my staff.sre"])

@@ -1,0 +1,126 @@
+"""A speaker file as a system sees it: whether it suits, its vectors, and adding to it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sre.core.errors import SreError, examples
+from sre.core.model import Array
+from sre.core.vectors import Vectors
+from sre.io.ids import as_id, respelled
+from sre.io.model_file import digest
+from sre.io.speaker_database import ModelNote, SpeakerDatabase, probe
+from sre.system.enrolment import LACKING, without_numbers
+from sre.system.part import Part, split_parts
+
+if TYPE_CHECKING:
+    from sre.system.system import System
+
+log = logging.getLogger(__name__)
+
+SAME_CUT = 1e-3  # of a vector's length; the size of a batch changes its last digits
+
+
+def model_note(system: "System") -> ModelNote:
+    """What a speaker file keeps of the model that adds to it."""
+    if system.origin is None:
+        return ModelNote()
+    scoring = digest([part.scorer for part in system.parts], system.calibrator)
+    return ModelNote(system.origin.encode(errors="backslashreplace").decode(), scoring)
+
+
+def require_suits(system: "System", database: SpeakerDatabase, name: object) -> None:
+    """A model that the user names needs only some of the embedders. One unnamed must be its own."""
+    samples, note = database.samples(), database.model
+    if samples and note.name and system.origin is None:
+        own = digest([part.scorer for part in system.parts], system.calibrator)
+        if note.digest != own:
+            raise SreError(
+                f"{name} was made with {note.name}, and not with the bundled model: name the model "
+                "with --model"
+            )
+    try:
+        for sample in samples:
+            split_parts(sample, system.parts)
+    except SreError as error:
+        which = f" ({note.name})" if note.name else ""
+        raise SreError(
+            f"{name} was made with another model{which}: give that one as --model, or start a new "
+            "file"
+        ) from error
+
+
+def read_enrolled(
+    system: "System", database: SpeakerDatabase, name: object, speaker: str | None = None
+) -> Vectors:
+    """Everyone's cuts or one speaker's, with the system's parts side by side and no others."""
+    require_suits(system, database, name)
+    counts = database.cuts_by_speaker()
+    if not counts:
+        raise SreError(f"{name} holds no vectors: enrol someone in it")
+    if speaker is not None:
+        (speaker,) = known_speakers([speaker], list(counts), name)
+    widths = {part.fingerprint: part.dimension for part in system.parts}
+    edges = np.cumsum([0, *widths.values()])
+    starts = dict(zip(widths, edges.tolist(), strict=False))
+    array = np.zeros((counts[speaker] if speaker else sum(counts.values()), edges[-1]), np.float32)
+    pieces, done = [], 0
+    for block in database.blocks(speaker):
+        rows = slice(done, done := done + len(block))
+        held = {it.fingerprint: it.array for it in split_parts(block, system.parts).values()}
+        for fingerprint, numbers in held.items():
+            array[rows, starts[fingerprint] : starts[fingerprint] + numbers.shape[1]] = numbers
+        if lacking := "+".join(str(it) for it in widths if it not in held):
+            block = replace(block, labels=block.labels | {LACKING: np.full(len(block), lacking)})
+        pieces.append(without_numbers(block))
+    joined = "+".join(filter(None, widths)) or None
+    return replace(Vectors.concatenate(pieces), array=array, fingerprint=joined)
+
+
+def known_speakers(names: Sequence[str], present: Sequence[str], source: object) -> list[str]:
+    """The names as `present` spells them. One that it lacks is an error."""
+    spelled = respelled([as_id(name.strip()) for name in names], present)
+    if unknown := sorted(set(spelled) - set(present)):
+        raise SreError(f"{source} has no {examples(unknown)}, but {examples(present) or 'nobody'}")
+    return spelled
+
+
+def add_cuts(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) -> None:
+    """A cut is known by its vector. Its id is only a name, and is numbered if it is taken."""
+    held = database.index()
+    numbers, owners = held.numbers, held.speakers
+    probes = np.pad(held.probes, [(0, len(cuts)), (0, 0)])
+    speakers = cuts.label("speaker").tolist()
+    taken, named = set(held.ids), {*owners, *speakers}
+    for row, (name, speaker, vector) in enumerate(zip(cuts.ids, speakers, cuts.array, strict=True)):
+        tolerance, own = SAME_CUT * np.linalg.norm(vector), probe(vector)
+        near = np.flatnonzero(np.abs(probes[: len(numbers), 0] - own[0]) <= tolerance)
+        near = near[(np.abs(probes[near] - own) <= tolerance).all(axis=1)]
+        twins = [at for at in near if _within(database.vector(numbers[at]), vector, tolerance)]
+        if others := sorted({owners[twin] for twin in twins}):
+            if not speaker or speaker in others:
+                log.info("%s is enrolled already", name)
+                continue
+            log.warning("%s is also enrolled as %s", name, examples(others))
+        names = chain([name], (f"{name}~{number}" for number in count(2)))
+        free = next(it for it in names if it not in taken and (speaker or it not in named))
+        if not speaker and free != name:
+            log.warning("%s is taken, so this is %s: --speaker adds to someone", name, free)
+        probes[len(numbers)] = own
+        numbers.append(database.add(cuts, row, free, speaker or free, widths))
+        owners.append(speaker or free)
+        taken.add(free)
+
+
+def part_widths(vectors: Vectors, parts: Sequence[Part]) -> list[int]:
+    """Of the parts that lie side by side in `vectors`."""
+    own = split_parts(vectors, parts).values()
+    return list({it.fingerprint: it.dimension for it in own}.values())
+
+
+def _within(first: Array, second: Array, distance: float) -> bool:
+    return first.shape == second.shape and bool(np.linalg.norm(first - second) <= distance)

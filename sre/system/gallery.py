@@ -1,0 +1,244 @@
+"""Enrolled speakers, in memory or in a file."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.vectors import Vectors
+from sre.io.atomic import require_writable
+from sre.io.folders import AUDIO_SUFFIXES
+from sre.io.ids import as_id
+from sre.io.speaker_file import SpeakerFile, SpeakerMemory
+from sre.system.cluster import computing
+from sre.system.decisions import Identification, Verdict, bayes_threshold
+from sre.system.enrolled_cuts import (
+    add_cuts,
+    known_speakers,
+    model_note,
+    part_widths,
+    read_enrolled,
+    require_suits,
+)
+from sre.system.enrolment import Enrolment
+from sre.system.part import (
+    RELEASED_WIDTHS,
+    every_part,
+    join_parts,
+    models_compete,
+    require_scorers,
+    split_parts,
+)
+from sre.system.recognition import identify_job, verify_enrolled
+from sre.system.sources import Reader, listed_sources
+from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
+from sre.system.system import System, load
+
+Names = str | Sequence[str]
+
+
+class Gallery:
+    """Speakers to verify by name or to search among. With no `path` they stay in memory.
+
+    `system` is a model or its file, and by default the bundled one. A file is made at the first
+    enrolment, and each call sees what other processes have changed in it.
+
+        gallery = sre.Gallery("staff.spk")
+        gallery.enroll(["ann1.wav", "ann2.wav"], speaker="Ann")
+        gallery.verify("Ann", "call.wav").same_speaker
+    """
+
+    def __init__(
+        self, path: str | Path | None = None, system: System | str | Path | None = None
+    ) -> None:
+        if path is not None and Path(path).suffix.lower() in {*AUDIO_SUFFIXES, ".scp"}:
+            raise SreError(f"{path} would not be read as speakers: end its name otherwise")
+        self._store = SpeakerMemory() if path is None else SpeakerFile(path)
+        self._model = system
+        self._ready: tuple[Hashable, Enrolment] | None = None
+
+    @cached_property
+    def system(self) -> System:
+        """Loaded when it is first needed. Listing and removing do without it."""
+        return self._model if isinstance(self._model, System) else load(self._model)
+
+    @property
+    def speakers(self) -> dict[str, int]:
+        """Each name, with its number of cuts."""
+        with self._store.reading() as database:
+            return database.cuts_by_speaker()
+
+    def __len__(self) -> int:
+        return len(self.speakers)
+
+    def __contains__(self, speaker: str) -> bool:
+        return as_id(speaker.strip()) in self.speakers
+
+    def __repr__(self) -> str:
+        return f"Gallery({str(self._store)!r})" if self._in_file else "Gallery()"
+
+    def cuts(self) -> Vectors:
+        """The ids, labels and quality measures of the enrolled cuts, with vectors of no length."""
+        with self._store.reading() as database:
+            return database.cuts()
+
+    def enroll(
+        self,
+        data: Any,
+        speaker: str | None = None,
+        *,
+        remove: Names = (),
+        on_bad: FailOrSkip = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> None:
+        """Adds audio or vectors to `speaker`, or else by their labels, or else each cut alone.
+
+        The speakers in `remove` go first, in the same change, so that one can be replaced.
+        """
+        require_on_bad(on_bad)
+        if speaker is not None and not speaker.strip():
+            raise SreError("--speaker takes a name, and recordings to add under it")
+        self._require_writable()
+        with self._store.reading() as database:  # so that mistakes fail before the work
+            leaving = known_speakers(_names(remove), list(database.cuts_by_speaker()), self._store)
+            if set(database.cuts_by_speaker()) - set(leaving):
+                require_suits(self.system, database, self._store)
+        faults: list[str] = []
+        with computing(jobs, scheduler), Reader(self.system, allow_pipes) as reader:
+            pieces = self._vectors(reader, data, faults)
+        if not any(len(cuts) for cuts, _ in pieces):
+            report_bad_cuts([], faults, on_bad)
+
+        with self._store.changing() as database:
+            database.remove(known_speakers(leaving, list(database.cuts_by_speaker()), self._store))
+            require_suits(self.system, database, self._store)
+            database.model = model_note(self.system)
+            for cuts, widths in pieces:
+                named = {"speaker": np.full(len(cuts), as_id(speaker.strip()))} if speaker else {}
+                add_cuts(database, replace(cuts, labels=cuts.labels | named), widths)
+        if faults:
+            report_bad_cuts(self.cuts(), faults, on_bad)
+
+    def remove(self, speakers: Names) -> None:
+        """Erases one speaker or several. If any is unknown, none is removed."""
+        known_speakers(_names(speakers), list(self.speakers), self._store)
+        self._require_writable()
+        with self._store.changing() as database:
+            present = list(database.cuts_by_speaker())
+            database.remove(known_speakers(_names(speakers), present, self._store))
+        self._ready = None
+
+    def verify(
+        self,
+        speaker: str,
+        test: Any,
+        *,
+        prior: float = 0.5,
+        miss_cost: float = 1.0,
+        false_alarm_cost: float = 1.0,
+        allow_pipes: bool = False,
+    ) -> Verdict:
+        """Is the enrolled `speaker` the one in `test`?"""
+        threshold = bayes_threshold(prior, miss_cost, false_alarm_cost)
+        with computing(), Reader(self.system, allow_pipes) as reader:
+            enrolment = self._enrolment(None if models_compete(self.system.parts) else speaker)
+            (name,) = known_speakers([speaker], enrolment.models, self._store)
+            return verify_enrolled(reader, enrolment, name, test, threshold)
+
+    def identify(self, test: Any, **options: Any) -> list[Identification]:
+        """The best matches of each test. The options are those of `identify_each`."""
+        return collected(self.identify_each(test, **options), list)
+
+    def identify_each(
+        self,
+        test: Any,
+        *,
+        top: int = 3,
+        out_of_set: float = 0.5,
+        on_bad: FailOrSkip = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> Iterator[Identification]:
+        """`System.identify_each`, against model rows that last until the gallery changes."""
+        require_on_bad(on_bad)
+        with computing(jobs):
+            job = identify_job(self.system, self._enrolment(), test, top, out_of_set, allow_pipes)
+        return stream(job, on_bad, jobs, scheduler)
+
+    @property
+    def _in_file(self) -> bool:
+        return isinstance(self._store, SpeakerFile)
+
+    def _require_writable(self) -> None:
+        if isinstance(self._store, SpeakerFile):
+            require_writable(self._store.path)
+
+    def _enrolment(self, speaker: str | None = None) -> Enrolment:
+        """Everyone's rows, or at least one speaker's."""
+        stamp, ready, system = self._store.stamp(), self._ready, self.system
+        if ready and ready[0] == stamp:
+            return ready[1]
+        self._ready = ready = None  # which frees the old rows first
+        require_scorers(system.parts)
+        with self._store.reading() as database:
+            cuts = read_enrolled(system, database, self._store, speaker)
+        enrolment = Enrolment(system.parts, system.calibrator, cuts)
+        if speaker is None:
+            self._ready = stamp, enrolment
+        return enrolment
+
+    def _vectors(
+        self, reader: Reader, data: Any, faults: list[str]
+    ) -> list[tuple[Vectors, list[int]]]:
+        """With the widths to store them by. Another toolkit's vectors have none, and stay exact.
+
+        Each source is read alone, since files in different folders may share an id.
+        """
+        parts, pieces = self.system.parts, []
+        sources = [reader.tests(item) for item in listed_sources(data)]
+        audio = [cut for source in sources if isinstance(source, list) for cut in source]
+        given = [source for source in sources if not isinstance(source, list)]
+        for source in given + (reader.vectors(parts, [audio], faults) if audio else []):
+            vectors = source.take()
+            vectors.require_finite()
+            released = vectors.fingerprint == "+".join(RELEASED_WIDTHS)
+            own = (split_parts if released else every_part)(vectors, parts)
+            joined = join_parts(list(own.values()))
+            pieces.append((joined, part_widths(joined, parts) if vectors.fingerprint else []))
+        return pieces
+
+
+def enroll(
+    path: str | Path,
+    data: Any = None,
+    *,
+    system: System | str | Path | None = None,
+    speaker: str | None = None,
+    remove: Names = (),
+    **options: Any,
+) -> Vectors:
+    """Removes speakers from the file, then adds `data`, and returns `Gallery.cuts()`.
+
+    The options are those of `Gallery.enroll`.
+    """
+    gallery = Gallery(path, system)
+    if data is not None and not (isinstance(data, list) and not data):
+        gallery.enroll(data, speaker, remove=remove, **options)
+    elif speaker is not None:
+        raise SreError("--speaker takes a name, and recordings to add under it")
+    elif not Path(path).exists():
+        raise SreError(f"{path}: no such file; give recordings to enrol in it")
+    elif remove:
+        gallery.remove(remove)
+    return gallery.cuts()
+
+
+def _names(speakers: Names) -> list[str]:
+    return [speakers] if isinstance(speakers, str) else list(speakers)

@@ -1,0 +1,155 @@
+"""The `verify` and `identify` jobs, from data to the scores that `decisions` turns into answers."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sre.core.errors import SreError, examples
+from sre.core.trials import Trials
+from sre.core.vectors import Vectors
+from sre.io.data import read_data
+from sre.system.decisions import Identification, Verdict, identification
+from sre.system.enrolled_cuts import known_speakers
+from sre.system.enrolment import Enrolment
+from sre.system.part import models_compete, require_scorers
+from sre.system.sources import (
+    Cuts,
+    Reader,
+    StoredVectors,
+    held_parts,
+    ids_and_speakers,
+    listed_sources,
+)
+
+if TYPE_CHECKING:
+    from sre.system.system import System
+
+log = logging.getLogger(__name__)
+
+ANYONE = "enrolled"  # the name of the one speaker that `verify` is given
+SCORES_AT_ONCE = 1 << 22
+TESTS_AT_ONCE = 512
+
+
+def verify_data(
+    reader: Reader, enroll: Any, speaker: str | None, test: Any, threshold: float
+) -> Verdict:
+    """The speaker of all of `enroll`, or the named one of it, against one test."""
+    system = reader.system
+    require_scorers(system.parts)
+    if speaker is None:
+        cuts, speaker = (
+            _one_speaker([reader.enrolment(it) for it in listed_sources(enroll)]),
+            ANYONE,
+        )
+    else:
+        cuts, speaker = _named_speaker(reader, enroll, speaker)
+    faults: list[str] = []
+    enrolled, tests = reader.vectors(system.parts, [cuts, _one_test(reader, test)], faults)
+    _require_usable(faults)
+    enrolment = Enrolment(system.parts, system.calibrator, enrolled.take(), [speaker])
+    return _verdict(enrolment, speaker, tests.take(), threshold)
+
+
+def verify_enrolled(
+    reader: Reader, enrolment: Enrolment, speaker: str, test: Any, threshold: float
+) -> Verdict:
+    """One of the models of `enrolment` against one test."""
+    faults: list[str] = []
+    (tests,) = reader.vectors(enrolment.parts_in_use, [_one_test(reader, test)], faults)
+    _require_usable(faults)
+    return _verdict(enrolment, speaker, tests.take(), threshold)
+
+
+def identify_job(
+    system: "System", enroll: Any, test: Any, top: int, out_of_set: float, allow_pipes: bool
+) -> Callable[[list[str]], Iterator[Identification]]:
+    """For `stream`. `enroll` is data, or an `Enrolment` that is ready."""
+    if not 0 <= out_of_set < 1 or top < 1:
+        raise SreError("out_of_set must be from 0 to below 1, and top at least 1")
+    require_scorers(system.parts)
+
+    def answers(faults: list[str]) -> Iterator[Identification]:
+        with Reader(system, allow_pipes) as reader:
+            tests = reader.tests(test)
+            ready = isinstance(enroll, Enrolment)
+            enrolment = enroll if ready else _enrolled(reader, enroll, tests, faults)
+            if enrolment is None:
+                return
+            speakers, calibrated = enrolment.models, enrolment.calibrator is not None
+            size = int(np.clip(SCORES_AT_ONCE // len(speakers), 1, TESTS_AT_ONCE))
+            for block in reader.test_blocks(enrolment.parts_in_use, tests, size, faults):
+                matrix = enrolment.score(block, Trials(speakers, block.ids))
+                for name, scores in zip(block.ids, matrix.reshape(-1, len(block)).T, strict=True):
+                    yield identification(name, speakers, scores, calibrated, out_of_set, top)
+
+    return answers
+
+
+def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
+    """None if no cut is usable."""
+    system = reader.system
+    parts = held_parts(tests, system.parts, system.parts)
+    (cuts,) = reader.vectors(parts, [reader.enrolment(enroll)], faults)
+    return Enrolment(system.parts, system.calibrator, cuts.take()) if len(cuts) else None
+
+
+def _verdict(enrolment: Enrolment, speaker: str, test: Vectors, threshold: float) -> Verdict:
+    llr = float(enrolment.score(test, Trials([speaker], test.ids))[0])
+    calibrated = enrolment.calibrator is not None
+    seconds = _seconds(enrolment.cuts_of(speaker)), _seconds(test)
+    return Verdict(llr, llr > threshold if calibrated else None, calibrated, threshold, *seconds)
+
+
+def _seconds(vectors: Vectors) -> float | None:
+    total = float(np.sum(vectors.quality.get("duration", np.nan)))
+    return round(total, 2) if np.isfinite(total) else None
+
+
+def _require_usable(faults: list[str]) -> None:
+    if faults:
+        raise SreError("; ".join(faults))
+
+
+def _one_test(reader: Reader, test: Any) -> Cuts:
+    tests = reader.tests(test)
+    if len(tests) != 1:
+        raise SreError(f"verify takes one test recording, not {len(tests)}: use `sre score`")
+    return tests
+
+
+def _named_speaker(reader: Reader, enroll: Any, speaker: str) -> tuple[Cuts, str]:
+    """The cuts that this speaker's score depends on, and the name as they spell it."""
+    compete, sources = models_compete(reader.system.parts), listed_sources(enroll)
+    cuts = reader.enrolment(sources, None if compete else speaker)
+    owners = [owner or name for name, owner in zip(*ids_and_speakers(cuts), strict=True)]
+    source = sources[0] if len(sources) == 1 and isinstance(sources[0], str) else "the enrolment"
+    (speaker,) = known_speakers([speaker], sorted(set(owners)), source)
+    if compete:
+        return cuts, speaker
+    rows = np.flatnonzero(np.array(owners) == speaker)
+    own = (
+        [cuts[row] for row in rows] if isinstance(cuts, list) else StoredVectors.of(cuts.take(rows))
+    )
+    return own, speaker
+
+
+def _one_speaker(pieces: list[Cuts]) -> Cuts:
+    """Files in different folders may share an id, and a speaker's subfolders look like speakers."""
+    names = sorted({name for piece in pieces for name in ids_and_speakers(piece)[1] if name})
+    several = f"the enrolment has {len(names)} speakers ({examples(names)})"
+    if all(isinstance(piece, list) for piece in pieces):
+        if len(names) > 1:
+            log.warning("%s, who are taken to be one: --speaker picks one of them", several)
+        cuts = [cut for piece in pieces if isinstance(piece, list) for cut in piece]
+        once = {(cut.audio, cut.channel, cut.start, cut.end): cut for cut in cuts}.values()
+        return [replace(cut, labels={**cut.labels, "speaker": ANYONE}) for cut in once]
+    if len(names) > 1:
+        raise SreError(f"{several}: pick one with --speaker, or use `sre identify`")
+    vectors = read_data([it if isinstance(it, list) else it.take() for it in pieces])
+    assert isinstance(vectors, Vectors)
+    labels = {**vectors.labels, "speaker": np.full(len(vectors), ANYONE)}
+    return StoredVectors.of(replace(vectors, labels=labels))

@@ -1,0 +1,211 @@
+"""ENROLL and TEST, from whatever the user names to vectors that are read a block at a time."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sre.core.errors import SreError
+from sre.core.job import note_inputs
+from sre.core.model import Array
+from sre.core.parallel import blocks
+from sre.core.scratch import ScratchRows, scratch_rows
+from sre.core.segment import Segment
+from sre.core.vectors import Vectors, label_columns
+from sre.io.data import read_data
+from sre.io.kaldi.archive import read_archive
+from sre.io.kinds import Kind, kind_of
+from sre.io.speaker_file import SpeakerFile, is_speaker_file
+from sre.io.vectors import read_vector_blocks
+from sre.system.enrolled_cuts import read_enrolled, require_suits
+from sre.system.enrolment import different_parts, without_numbers
+from sre.system.extraction import each_once, extract_blocks
+from sre.system.part import Part, join_parts, split_parts
+
+if TYPE_CHECKING:
+    from sre.system.system import System
+
+LARGE_FILE = 1 << 26  # bytes of vectors, from which a file is not read whole
+LARGE_INDEX = 1 << 16  # and of an scp, which points to them
+FILE_ROWS = 512
+NO_VECTORS = Vectors([], np.empty((0, 0), np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredVectors:
+    """Vectors whose ids and labels are at hand, while their numbers may be in a scratch file."""
+
+    cuts: Vectors  # with vectors of no length
+    table: Array | ScratchRows
+    rows: Array  # (cuts,) each one's row of the table
+
+    @classmethod
+    def of(cls, vectors: Vectors) -> "StoredVectors":
+        """Those that are in memory anyway."""
+        return cls(without_numbers(vectors), vectors.array, np.arange(len(vectors)))
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    def take(self, rows: Array | slice = slice(None)) -> Vectors:
+        """The cuts picked by numbers or a slice, in memory."""
+        chosen, table = self.rows[rows], self.table
+        whole = isinstance(table, np.ndarray) and np.array_equal(chosen, np.arange(len(table)))
+        return self.cuts.take(rows).with_array(np.asarray(table) if whole else table[chosen])
+
+
+Cuts = list[Segment] | StoredVectors
+
+
+class Reader(ExitStack):
+    """Reads the data of one job, and keeps its scratch files until it is closed."""
+
+    def __init__(self, system: "System", allow_pipes: bool) -> None:
+        super().__init__()
+        self.system, self.allow_pipes = system, allow_pipes
+
+    def tests(self, source: Any) -> Cuts:
+        """Any data. No audio is decoded yet."""
+        items = listed_sources(source)
+        if all(map(_is_vector_file, items)) and any(map(_is_large, items)):
+            note_inputs(items)
+            pieces = chain.from_iterable(read_vector_blocks(it, FILE_ROWS) for it in items)
+            return self._kept(pieces)
+        data = read_data(items if len(items) > 1 else items[0], allow_pipes=self.allow_pipes)
+        return StoredVectors.of(data) if isinstance(data, Vectors) else data
+
+    def audio(self, source: Any) -> list[Segment]:
+        """Any data but vectors."""
+        cuts = self.tests(source)
+        if isinstance(cuts, StoredVectors):
+            raise SreError("these are vectors already: extraction needs audio or features")
+        return cuts
+
+    def enrolment(self, source: Any, speaker: str | None = None) -> Cuts:
+        """Any data, or speaker files. Of one such file, only `speaker` is read if given."""
+        items = listed_sources(source)
+        for path in filter(is_speaker_file, items):
+            note_inputs([path])
+            with SpeakerFile(path).reading() as database:
+                if len(items) == 1:
+                    return StoredVectors.of(read_enrolled(self.system, database, path, speaker))
+                require_suits(self.system, database, path)
+        return self.tests(items)
+
+    def vectors(
+        self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str]
+    ) -> list[StoredVectors]:
+        """Extracts whichever sides are audio, with those of `parts` that the others have too."""
+        for side in sides:
+            parts = held_parts(side, self.system.parts, parts)
+        audio = [side if isinstance(side, list) else [] for side in sides]
+        if not any(audio):
+            return [StoredVectors.of(NO_VECTORS) if isinstance(it, list) else it for it in sides]
+        cuts, places = each_once(list(chain(*audio)))
+        masks = []
+
+        def extracted() -> Iterator[Vectors]:
+            for block in extract_blocks(self.system.speech, parts, cuts):
+                masks.append(block.good)
+                faults.extend(block.faults)
+                yield replace(join_parts(block.vectors), labels={})
+
+        stored = self._kept(extracted())
+        good = np.concatenate(masks)
+        row_of = np.where(good, good.cumsum() - 1, -1)[places]
+        edges = pairwise(np.cumsum([0, *map(len, audio)]))
+        return [
+            _share(stored, side, row_of[start:stop]) if isinstance(side, list) else side
+            for side, (start, stop) in zip(sides, edges, strict=True)
+        ]
+
+    def extracted(
+        self, parts: Sequence[Part], cuts: list[Segment], faults: list[str]
+    ) -> Iterator[Vectors]:
+        """The usable cuts in order, a block at a time, with their parts side by side."""
+        if len({cut.id for cut in cuts}) < len(cuts):  # each must get one and the same vector
+            (stored,) = self.vectors(parts, [cuts], faults)
+            yield from map(stored.take, blocks(len(stored), FILE_ROWS))
+            return
+        for block in extract_blocks(self.system.speech, parts, cuts):
+            faults.extend(block.faults)
+            if block.good.any():
+                yield join_parts(block.vectors)
+
+    def test_blocks(
+        self, parts: Sequence[Part], tests: Cuts, size: int, faults: list[str]
+    ) -> Iterator[Vectors]:
+        """Each usable test once, up to `size` at a time. Audio is extracted as it is needed."""
+        first_rows: dict[str, int] = {}
+        for row, name in enumerate(ids_and_speakers(tests)[0]):
+            first_rows.setdefault(name, row)
+        rows = np.array(list(first_rows.values()), int)
+        if isinstance(tests, StoredVectors):
+            yield from (tests.take(rows[at]) for at in blocks(len(rows), size))
+            return
+        for block in self.extracted(parts, [tests[row] for row in rows], faults):
+            yield from map(block.take, blocks(len(block), size))
+
+    def _kept(self, pieces: Iterable[Vectors]) -> StoredVectors:
+        table, cuts, kinds = self.enter_context(scratch_rows()), [], set()
+        for piece in pieces:
+            kinds.add((piece.dimension, piece.fingerprint))
+            if len(kinds) > 1:
+                raise SreError("the data has vectors from different extractors: use those of one")
+            table.append(piece.array)
+            cuts.append(without_numbers(piece))
+        return StoredVectors(Vectors.concatenate(cuts), table, np.arange(table.shape[0]))
+
+
+def held_parts(side: Cuts, every: Sequence[Part], wanted: Sequence[Part]) -> list[Part]:
+    """Those of the `wanted` parts that a side has vectors for. Audio gives them all."""
+    if isinstance(side, list) or not len(side):
+        return list(wanted)
+    held = split_parts(side.take(slice(1)), every)
+    if parts := [part for part in wanted if part.name in held]:
+        return parts
+    raise different_parts()
+
+
+def listed_sources(data: Any) -> list[Any]:
+    """The items of a list, or else the one source, which may be `(samples, rate)`."""
+    several = isinstance(data, list | tuple) and not any(isinstance(it, Real) for it in data)
+    return list(data) if several and data else [data]
+
+
+def ids_and_speakers(side: Cuts) -> tuple[list[str], list[str]]:
+    """Of each cut. An unknown speaker is ""."""
+    if isinstance(side, StoredVectors):
+        return side.cuts.ids, side.cuts.label("speaker").tolist()
+    return [cut.id for cut in side], [cut.labels.get("speaker", "") for cut in side]
+
+
+def _share(stored: StoredVectors, segments: list[Segment], rows: Array) -> StoredVectors:
+    """One side's cuts among all that were extracted. A bad cut's row is -1."""
+    kept = [cut for cut, row in zip(segments, rows, strict=True) if row >= 0]
+    labels = label_columns([cut.labels for cut in kept])
+    return StoredVectors(
+        replace(stored.cuts.take(rows[rows >= 0]), labels=labels), stored.table, rows[rows >= 0]
+    )
+
+
+def _is_large(path: str | Path) -> bool:
+    return os.path.getsize(path) >= (LARGE_INDEX if Path(path).suffix == ".scp" else LARGE_FILE)
+
+
+def _is_vector_file(source: object) -> bool:
+    """Whether it plainly is one. `read_data` knows the other forms, and reads them whole."""
+    if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):
+        return False
+    path = Path(source)
+    if path.suffix.lower() not in (".ark", ".npz", ".npy", ".csv", ".scp"):
+        return False
+    if (kind := kind_of(path)) == Kind.INDEX:
+        return next(read_archive(path))[1].ndim == 1
+    return kind == Kind.VECTORS
