@@ -1,0 +1,1 @@
+"""Vectors of windows to turns, and vectors of files to groups."""
