@@ -16,6 +16,18 @@ from sre.scoring.scorer import Scorer
 
 AnyEmbedder = GmmEmbedder
 
+# The embedders of the first bundled model, in its order. Stored vectors name their parts but not
+# their widths, and a later model needs those to find the parts that it shares with them.
+RELEASED_WIDTHS = {
+    "91cb2427cde33f03": 200,
+    "1946e5d3dcedec4c": 200,
+    "2f1396f5a2b5d820": 200,
+    "27199d195c72cbe5": 200,
+    "e2f73f15c26f513e": 40960,
+    "95941344a2d0a9d4": 19456,
+    "d496061e28e5c01e": 14336,
+}
+
 
 class Part(Model, frozen=True, tag="Part"):
     """A part trained on vectors has only a scorer; one stopped by `--until` lacks later stages."""
@@ -37,6 +49,17 @@ class Part(Model, frozen=True, tag="Part"):
     def frontend(self) -> Frontend | None:
         """None unless its embedder works on cepstral features."""
         return self.embedder.frontend if isinstance(self.embedder, GmmEmbedder) else None
+
+
+def require_scorers(parts: Sequence[Part]) -> None:
+    """For a model whose training stopped early."""
+    if not all(part.scorer for part in parts):
+        raise untrained("back-end")
+
+
+def models_compete(parts: Sequence[Part]) -> bool:
+    """Whether a score depends on who else is enrolled."""
+    return any(part.scorer and part.scorer.models_compete for part in parts)
 
 
 def require_suitable(parts: Sequence[Part], segments: Sequence[Segment]) -> None:
@@ -81,12 +104,12 @@ def split_parts(vectors: Vectors, parts: Sequence[Part]) -> dict[str, Vectors]:
         held = [vectors.fingerprint]  # a back-end may have been trained on joined vectors
     elif vectors.fingerprint is None or None in widths:  # another toolkit's: go by the dimension
         held = list(widths) if vectors.dimension == sum(widths.values()) else list(widths)[:1]
-    elif not widths.keys() >= set(held):
+    elif widths.keys().isdisjoint(held) or set(held) - widths.keys() - RELEASED_WIDTHS.keys():
         raise SreError(
             f"these vectors come from another extractor ({vectors.fingerprint}) than this model's "
             f"({'+'.join(map(str, widths))}): extract them again with this model"
         )
-    edges = np.cumsum([0, *(widths[fingerprint] for fingerprint in held)])
+    edges = np.cumsum([0, *(widths.get(it) or RELEASED_WIDTHS[str(it)] for it in held)])
     if edges[-1] != vectors.dimension:
         raise SreError(
             f"these vectors have dimension {vectors.dimension}, and the model takes {edges[-1]}: "
