@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sre.core.vectors import Vectors as Vectors
     from sre.evaluation import evaluate as evaluate
     from sre.evaluation.diarization import evaluate_diarization as evaluate_diarization
+    from sre.evaluation.results_table import write_results_table as write_results_table
     from sre.frontend.segments import build_frontend as build_frontend
     from sre.io.data import read_data as read_data
     from sre.io.tables.rttm import read_rttm as read_rttm
@@ -51,6 +52,7 @@ _MODULES = {
     "core.turns": ("Turn",),
     "evaluation.diarization": ("evaluate_diarization",),
     "io.tables.rttm": ("read_rttm", "write_rttm"),
+    "evaluation.results_table": ("write_results_table",),
     "io.data": ("read_data",),
     "io.tables.scores": ("read_scores", "write_scores"),
     "io.tables.trials": ("read_trials",),

@@ -28,7 +28,7 @@ if ((stage <= 1)); then  # each row, with the paper's settings and with the defa
     done
 fi
 
-if ((stage <= 2)); then  # the submission: one number a line, by model and then by test
+if ((stage <= 2)); then  # the submission: one number a line, sorted by model and test id
     sre score "${sets[@]}" --model "$out/default/LCMV+CMM+W+Znorm.sre" \
         --format ivector-challenge --out "$out/submission.txt"
 fi

@@ -23,7 +23,7 @@ fi
 if ((stage <= 3)); then  # both sides of a trial are cuts of the test set
     sre extract "$out/data/test" --model "$out/voxceleb.sre" --out "$out/test.npz"
     sre score "$out/test.npz" "$out/test.npz" --trials "$trials" --model "$out/voxceleb.sre" \
-        --format voxsrc --out "$out/scores.txt"
+        --format voxceleb --out "$out/scores.txt"
 fi
 
 sre eval "$out/scores.txt" "$trials" --cost voxceleb --report "$out/report.html"

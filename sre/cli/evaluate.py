@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -62,6 +63,24 @@ def evaluate(
     plots: Annotated[
         Path | None, Option(metavar="DIR", help="Save the plots here, as PNG and PDF.")
     ] = None,
+    threshold: Annotated[
+        list[float] | None, Option(help="Give the error rates at this score. Repeatable.")
+    ] = None,
+    far: Annotated[
+        list[float] | None,
+        Option(metavar="RATE", help="Give a threshold for this false accept rate, such as 0.001."),
+    ] = None,
+    more_keys: Annotated[
+        list[Path] | None, Option("--key", metavar="KEY", help="A further key. Repeatable.")
+    ] = None,
+    results_table: Annotated[
+        Path | None,
+        Option("--table", metavar="F", help="Write systems by keys, as .csv, .md or .tex."),
+    ] = None,
+    figure: Annotated[
+        list[str] | None,
+        Option(help="For --table: eer, min_dcf, act_dcf, cllr or min_cllr. Repeatable."),
+    ] = None,
     collar: Annotated[
         float | None,
         Option(
@@ -88,33 +107,60 @@ def evaluate(
             "c-fa": c_fa,
         }
         for_scores |= {"p-known": p_known, "equalise": equalise, "where": where, "by": by}
+        for_scores |= {"threshold": threshold, "far": far, "key": more_keys, "table": results_table}
         _refuse_options(for_scores | {"intervals": intervals or None, "plots": plots}, "scores")
-        hypotheses = dict(zip(_system_names(scores, name), scores, strict=True))
+        hypotheses = {it: own[""] for it, own in _systems(scores, name, [""]).items()}
         _evaluate_turns(hypotheses, key, collar, bool(overlap), uem, report, as_json)
         return
     _refuse_options({"collar": collar, "overlap": overlap, "uem": uem}, "RTTM files")
 
-    from sre.evaluation.comparison import join_to_key
+    from sre.evaluation.comparison import join_to_keys
     from sre.evaluation.costs import find_cost
 
     changes: dict[str, Any] = {"miss": c_miss, "false_alarm": c_fa, "known": p_known}
     changes["priors"] = tuple(prior) if prior else None
     changes["partitions"] = tuple(equalise) if equalise else None
     chosen = replace(find_cost(cost), **{k: it for k, it in changes.items() if it is not None})
-    systems = dict(zip(_system_names(scores, name), scores, strict=True))
-    joined = join_to_key(systems, key, cost=chosen, where=_conditions(where or []))
-    results = {
-        it: joined.metrics(it, by=by or [], resamples=resamples * intervals) for it in systems
-    }
+    keys = dict(
+        zip(_short_names([key, *(more_keys or [])]), [key, *(more_keys or [])], strict=True)
+    )
+    if more_keys and (report or plots):
+        raise SreError("a report and plots are of one key: leave out --key, or use --table")
+    if results_table:
+        from sre.evaluation.results_table import check_table
+
+        check_table(results_table, figure or [])
+    else:
+        _refuse_options({"figure": figure}, "--table")
+    systems = _systems(scores, name, list(keys))
+    results = {}
+    for title, joined in join_to_keys(systems, keys, cost=chosen, where=_conditions(where or [])):
+        results[title] = {
+            it: joined.metrics(
+                it,
+                by=by or [],
+                resamples=resamples * intervals,
+                thresholds=threshold or [],
+                false_alarm_rates=far or [],
+            )
+            for it in systems
+        }
 
     if as_json:
-        _print_json({it: asdict(metrics) for it, metrics in results.items()})
+        records = {title: _records(each) for title, each in results.items()}
+        print(json.dumps(records if more_keys else records[title], indent=2))
     else:
-        _print_results(results)
+        for number, (title, each) in enumerate(results.items()):
+            print(("\n" * bool(number) + f"On {title}\n") * (len(results) > 1), end="")
+            _print_results(each)
+    if results_table:
+        from sre.evaluation.results_table import write_results
+
+        write_results(results_table, results, figure or [])
     if report or plots:
         from sre.evaluation.report import publish
 
-        publish(joined, results, page=report, folder=plots)
+        publish(joined, results[title], page=report, folder=plots)
 
 
 def _evaluate_turns(
@@ -134,7 +180,7 @@ def _evaluate_turns(
     results = {name: measure_recordings(it, collar, overlap) for name, it in paired.items()}
     first = next(iter(results.values()))
     if as_json:
-        _print_json({name: asdict(metrics) for name, metrics in results.items()})
+        print(json.dumps(_records(results), indent=2))
     else:
         if len(first.recordings) > 1:
             _print_table(recordings_table(results))
@@ -152,8 +198,10 @@ def _refuse_options(options: dict[str, object], purpose: str) -> None:
         raise SreError(f"{', '.join(given)}: only for {purpose}, so leave that out")
 
 
-def _print_json(records: dict[str, Any]) -> None:
-    print(json.dumps(records if len(records) > 1 else records.popitem()[1], indent=2))
+def _records(results: dict[str, Any]) -> dict[str, Any]:
+    """One system's figures stand alone."""
+    records = {name: asdict(metrics) for name, metrics in results.items()}
+    return records if len(records) > 1 else records.popitem()[1]
 
 
 def print_metrics(metrics: "Metrics") -> None:
@@ -166,7 +214,13 @@ def print_metrics(metrics: "Metrics") -> None:
 
 
 def _print_results(results: dict[str, "Metrics"]) -> None:
-    from sre.evaluation.summary import breakdown_tables, describe_cost, metrics_table, points_table
+    from sre.evaluation.summary import (
+        breakdown_tables,
+        describe_cost,
+        metrics_table,
+        points_table,
+        thresholds_table,
+    )
 
     first = next(iter(results.values()))
     if len(results) == 1:
@@ -174,7 +228,8 @@ def _print_results(results: dict[str, "Metrics"]) -> None:
     else:
         _print_table(metrics_table("System", results))
         print(f"Cost: {describe_cost(first.cost)}")
-    for table in [points_table(results)] * (len(first.points) > 1) + breakdown_tables(results):
+    points = [points_table(results)] * (len(first.points) > 1)
+    for table in [*points, thresholds_table(results), *breakdown_tables(results)]:
         print()
         _print_table(table)
 
@@ -186,13 +241,24 @@ def _print_table(table: list[list[str]]) -> None:
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
 
 
-def _system_names(paths: list[Path], given: list[str] | None) -> list[str]:
-    """By default, the paths without the folder that they share."""
+def _systems(
+    paths: list[Path], given: list[str] | None, keys: list[str]
+) -> dict[str, dict[str, Path]]:
+    """Each system's file for each key. Files of one name are one system's, in the keys' order."""
+    names = given or _short_names(paths)
+    files: dict[str, list[Path]] = {}
+    for name, path in zip(names, paths, strict=False):
+        files.setdefault(name, []).append(path)
+    if len(names) != len(paths) or any(len(own) not in (1, len(keys)) for own in files.values()):
+        shared = f", or one name to a file for each of the {len(keys)} keys" * (len(keys) > 1)
+        raise SreError(f"give each of the {len(paths)} files a --name of its own{shared}")
+    return {name: dict(zip(keys, cycle(own))) for name, own in files.items()}
+
+
+def _short_names(paths: list[Path]) -> list[str]:
+    """The paths without the folder that they share."""
     folder = os.path.commonpath([path.absolute().parent for path in paths])
-    names = given or [str(path.absolute().relative_to(folder)) for path in paths]
-    if len(set(names)) != len(paths) or len(names) != len(paths):
-        raise SreError(f"give each of the {len(paths)} score files a --name of its own")
-    return names
+    return [str(path.absolute().relative_to(folder)) for path in paths]
 
 
 def _conditions(where: list[str]) -> dict[str, str]:

@@ -16,7 +16,7 @@ from sre.core.job import job, note_inputs
 from sre.io.atomic import require_writable
 from sre.io.kinds import Kind
 
-OUTPUTS = {"out", "report", "plot", "plots"}
+OUTPUTS = {"out", "report", "results_table", "plot", "plots"}
 
 # What a command's output may be. One that is missing here is refused only after the work.
 KINDS = {
@@ -27,6 +27,7 @@ KINDS = {
     ("extract", "out"): [Kind.VECTORS],
     ("score", "out"): [Kind.SCORES],
     ("eval", "report"): [Kind.PAGE],
+    ("eval", "results_table"): [Kind.RESULTS],
     ("calibrate", "out"): [Kind.CALIBRATOR, Kind.SCORES],
     ("fuse", "out"): [Kind.CALIBRATOR, Kind.SCORES],
     ("sad", "out"): [Kind.TURNS, Kind.SPEECH],

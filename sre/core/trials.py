@@ -26,6 +26,7 @@ class Trials:
     pairs: tuple[Array, Array] | None = None  # each trial's places in `models` and `tests`, int32
     targets: Array | None = None  # (trials,) bool, where the trials are a key
     columns: dict[str, Column] = field(default_factory=dict)
+    test_heading: str | None = None  # `segment` or `segmentid`, where a list of NIST's has either
 
     def __len__(self) -> int:
         return len(self.models) * len(self.tests) if self.pairs is None else len(self.pairs[0])
@@ -46,6 +47,7 @@ class Trials:
             (models[kept], tests[kept]),
             None if self.targets is None else self.targets[kept],
             {name: Column(it.values, it.codes[kept]) for name, it in self.columns.items()},
+            self.test_heading,
         )
 
     def among(self, models: Set[str], tests: Set[str]) -> tuple["Trials", Array]:
@@ -60,7 +62,7 @@ class Trials:
             has_test.cumsum(dtype=np.int32)[old_tests] - 1,
         )
         ids = list(compress(self.models, has_model)), list(compress(self.tests, has_test))
-        return Trials(*ids, pairs, some.targets, some.columns), kept
+        return Trials(*ids, pairs, some.targets, some.columns, self.test_heading), kept
 
 
 @dataclass(frozen=True, eq=False)

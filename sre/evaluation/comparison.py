@@ -1,17 +1,22 @@
 """From scores and a key, in memory or in files, to metrics."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sre.core.errors import SreError, examples
 from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Column, Scores, Trials
+from sre.evaluation.arrays import has_ids, key_from_labels, scores_in_order
 from sre.evaluation.costs import COSTS, Cost, applicable, find_cost, stratify
 from sre.evaluation.intervals import confidence_intervals
 from sre.evaluation.join import align
@@ -21,11 +26,13 @@ from sre.io.tables.trials import id_columns, read_trials
 
 log = logging.getLogger(__name__)
 
-ScoreSource = Scores | str | Path
-KeySource = Trials | str | Path
+ScoreSource: TypeAlias = Scores | str | Path | ArrayLike
+KeySource: TypeAlias = Trials | str | Path | ArrayLike
 
 # Trials that NIST's keys list and its costs leave out: SRE10's unscored ones, and SRE18's video.
 UNSCORED = {"is_scored": "n", "data_source": "vast"}
+SAME_PHONE = "phone_num_match"
+FEWEST_FALSE_ALARMS = 3  # none in n trials only shows, at 95%, a rate below 3 / n
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,31 +44,61 @@ class Comparison:
     systems: dict[str, Array]
     cost: Cost
 
-    def metrics(self, system: str, *, by: Sequence[str] = (), resamples: int = 0) -> Metrics:
-        values, strata = self.systems[system], stratify(self.cost, self.key)
-        metrics = measure(values, self.targets, cost=self.cost, strata=strata)
-        if resamples:
-            intervals = confidence_intervals(values, self.key, self.cost, strata, resamples)
-            metrics = replace(metrics, intervals=intervals)
-        breakdown = {name: self._breakdown(system, name, resamples) for name in by}
-        return replace(metrics, breakdown=breakdown)
+    def metrics(
+        self,
+        system: str,
+        *,
+        by: Sequence[str] = (),
+        resamples: int = 0,
+        thresholds: Sequence[float] = (),
+        false_alarm_rates: Sequence[float] = (),
+    ) -> Metrics:
+        """Options are as for `evaluate`."""
+        if resamples and not has_ids(self.key):
+            raise SreError("intervals come from resampling speakers: give a key with ids")
+
+        def figures(part: Comparison) -> Metrics:
+            values, strata = part.systems[system], stratify(part.cost, part.key)
+            metrics = measure(
+                values,
+                part.targets,
+                cost=part.cost,
+                strata=strata,
+                thresholds=thresholds,
+                false_alarm_rates=false_alarm_rates,
+            )
+            if not resamples:
+                return metrics
+            intervals = confidence_intervals(values, part.key, part.cost, strata, resamples)
+            return replace(metrics, intervals=intervals)
+
+        whole = figures(self)
+        for rate in false_alarm_rates:
+            if 0 < rate * whole.nontargets < FEWEST_FALSE_ALARMS:
+                log.warning(
+                    "%d non-targets are too few to show a rate of %g", whole.nontargets, rate
+                )
+        breakdown = {
+            name: {value: figures(part) for value, part in self._parts(name)}
+            for name in ([by] if isinstance(by, str) else by)
+        }
+        return replace(whole, breakdown=breakdown)
 
     def take(self, rows: Array) -> "Comparison":
         systems = {name: values[rows] for name, values in self.systems.items()}
         return Comparison(self.key.take(rows), self.targets[rows], systems, self.cost)
 
-    def _breakdown(self, system: str, name: str, resamples: int) -> dict[str, Metrics]:
+    def _parts(self, name: str) -> Iterator[tuple[str, "Comparison"]]:
         column = find_column(self.key, name)
         members = Groups(column.values, column.codes).members
-        results, one_class = {}, []
+        one_class = []
         for value, rows in sorted(zip(column.values, members, strict=True), key=lambda it: it[0]):
             if 0 < np.count_nonzero(self.targets[rows]) < len(rows):
-                results[value] = self.take(rows).metrics(system, resamples=resamples)
+                yield value, self.take(rows)
             elif len(rows):
                 one_class.append(value)
         if one_class:
             log.warning("no figures for %s = %s: only one class", name, examples(one_class))
-        return results
 
 
 def evaluate(
@@ -72,15 +109,42 @@ def evaluate(
     where: Mapping[str, str] | None = None,
     by: Sequence[str] = (),
     resamples: int = 0,
+    thresholds: Sequence[float] = (),
+    false_alarm_rates: Sequence[float] = (),
 ) -> Metrics:
-    """EER, minDCF, actual DCF, Cllr and min Cllr. Scores are joined to the key by id.
+    """EER, minDCF, actual DCF, Cllr and min Cllr, with the thresholds that give them.
+
+    Files, `Scores` and `Trials` are joined by id. An array of scores, or of labels that are true
+    for targets, goes by position: `evaluate([2.1, -0.3, 0.4], [1, 0, 0]).eer`.
 
     `cost` is a name in `COSTS` or a `Cost`; the default is a target prior of 0.01. `where` keeps
     the trials with these values in the key's columns, `by` breaks the figures down by columns, and
-    `resamples` (1000, say) adds confidence intervals.
+    `resamples` (1000, say) adds confidence intervals. `thresholds` adds the error rates at each,
+    and `false_alarm_rates` a threshold for each.
     """
-    joined = join_to_key({"scores": scores}, key, cost=cost, where=where)
-    return joined.metrics("scores", by=[by] if isinstance(by, str) else by, resamples=resamples)
+    return join_to_key({"scores": scores}, key, cost=cost, where=where).metrics(
+        "scores",
+        by=by,
+        resamples=resamples,
+        thresholds=thresholds,
+        false_alarm_rates=false_alarm_rates,
+    )
+
+
+def join_to_keys(
+    systems: Mapping[str, ScoreSource | Mapping[str, ScoreSource]],
+    keys: Mapping[str, KeySource],
+    *,
+    cost: str | Cost | None = None,
+    where: Mapping[str, str] | None = None,
+) -> Iterator[tuple[str, Comparison]]:
+    """For one key at a time. A system has one set of scores, or one under each key's name."""
+    for name, source in systems.items():
+        if isinstance(source, Mapping) and (missing := keys.keys() - source.keys()):
+            raise SreError(f"{name} has no scores for {examples(missing)}: give some for each key")
+    for key, trials in keys.items():
+        own = {name: it[key] if isinstance(it, Mapping) else it for name, it in systems.items()}
+        yield key, join_to_key(own, trials, cost=cost, where=where)
 
 
 def join_to_key(
@@ -91,16 +155,20 @@ def join_to_key(
     where: Mapping[str, str] | None = None,
 ) -> Comparison:
     cost = find_cost(cost)
-    key_name = "the key" if isinstance(key, Trials) else str(key)
+    key_name = str(key) if isinstance(key, str | PathLike) else "the key"
     if not systems:
         raise SreError("no scores to evaluate")
     aligned = {}
     with ThreadPoolExecutor(1) as beside:  # the key is read while the first scores are
-        reading = beside.submit(_read_key, key, key_name, where or {})
+        reading = beside.submit(copy_context().run, _read_key, key, key_name, where or {}, cost)
         for name, source in systems.items():
-            scores = source if isinstance(source, Scores) else read_scores(source)
-            shown = name if isinstance(source, Scores) else str(source)
+            scores = read_scores(Path(source)) if isinstance(source, str | PathLike) else source
+            shown = str(source) if isinstance(source, str | PathLike) else name
             whole, trials, kept = reading.result()
+            if not (isinstance(scores, Scores) and has_ids(whole)):
+                values = scores.values if isinstance(scores, Scores) else scores
+                aligned[name] = scores_in_order(values, whole, shown)[kept]
+                continue
             if scores.trials.models:
                 aligned[name] = align(scores, trials, source=shown, key=key_name)
             else:  # scores without ids follow the whole key
@@ -117,10 +185,13 @@ def join_to_key(
 
 
 def _read_key(
-    source: KeySource, name: str, where: Mapping[str, str]
+    source: KeySource, name: str, where: Mapping[str, str], cost: Cost
 ) -> tuple[Trials, Trials, Array | slice]:
     """The whole key, the trials of it that count, and their rows."""
-    key = source if isinstance(source, Trials) else read_trials(source)
+    if isinstance(source, str | PathLike):
+        key = read_trials(Path(source))
+    else:
+        key = source if isinstance(source, Trials) else key_from_labels(source)
     if key.targets is None:
         raise SreError(f"{name} has no labels: give a key, with target or nontarget on each line")
     masks = []
@@ -135,6 +206,11 @@ def _read_key(
             if count := np.count_nonzero(unscored):
                 log.warning("%s: left out %d trials with %s = %s", name, count, column, value)
                 masks.append(~unscored)
+    if not cost.same_phone_nontargets and SAME_PHONE in key.columns and SAME_PHONE not in where:
+        unscored = _equals(key.columns[SAME_PHONE], "y") & ~key.targets
+        if count := np.count_nonzero(unscored):
+            log.info("%s: left out %d non-targets from the same phone number", name, count)
+            masks.append(~unscored)
     if not masks:
         return key, key, slice(None)
     kept = np.logical_and.reduce(masks)

@@ -25,6 +25,7 @@ class Cost:
     false_alarm: float = 1.0
     known: float | None = None  # the share of false alarms that known non-targets stand for
     partitions: tuple[str, ...] = ()  # columns of the key whose combinations count equally
+    same_phone_nontargets: bool = True  # whether those with phone_num_match = Y are scored
 
     def __post_init__(self) -> None:
         if not self.priors or not all(1e-12 <= prior < 1 for prior in self.priors):
@@ -41,7 +42,9 @@ class Cost:
 
 
 _TELEPHONE = Cost(
-    (0.01, 0.005), partitions=("num_enroll_segs", "phone_num_match", "gender", "source_type")
+    (0.01, 0.005),
+    partitions=("num_enroll_segs", "phone_num_match", "gender", "source_type"),
+    same_phone_nontargets=False,
 )
 _MATCHES = ("gender", "source_type_match", "language_match")
 COSTS = {

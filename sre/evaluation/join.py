@@ -1,5 +1,7 @@
 """Finds each trial's score by its ids, whatever the order of the lines."""
 
+import logging
+
 import numpy as np
 
 from sre.core.errors import SreError
@@ -7,7 +9,9 @@ from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
 from sre.io.ids import respelled
-from sre.io.tables.scores import is_grid, require_finite, some_trials
+from sre.io.tables.scores import require_finite, some_trials, sorted_places
+
+log = logging.getLogger(__name__)
 
 
 def align(
@@ -19,11 +23,13 @@ def align(
     """
     require_finite(scores, source)
     if not scores.trials.models and len(scores):
-        if len(scores) == len(trials) and is_grid(trials):
-            return scores.values
+        if len(scores) == len(trials) and (places := sorted_places(trials)) is not None:
+            if (places[1:] < places[:-1]).any():
+                log.warning("%s has no ids, so is taken as sorted by model and test id", source)
+            return scores.values[places]
         raise SreError(
             f"{source}: {len(scores)} scores without ids need a key of as many trials that lists "
-            f"every pair, by model and then by test; {key} ({len(trials)} trials) is not one"
+            f"every pair of a model and a test; {key} ({len(trials)} trials) is not one"
         )
     models, model_count = _places(scores.trials.models, trials.models)
     tests, test_count = _places(scores.trials.tests, trials.tests)

@@ -1,7 +1,7 @@
 """Error rates and costs. All but Cllr are read off one curve, on which ties are never split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,15 @@ FIGURES = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr")
 
 
 @dataclass(frozen=True)
+class Decision:
+    """What accepting the scores at or above a threshold gives."""
+
+    threshold: float
+    miss_rate: float
+    false_alarm_rate: float
+
+
+@dataclass(frozen=True)
 class OperatingPoint:
     prior: float
     min_dcf: float
@@ -22,6 +31,7 @@ class OperatingPoint:
     threshold: float  # Bayes' threshold, at which the actual cost and these rates are taken
     miss_rate: float
     false_alarm_rate: float
+    best: Decision  # the threshold of minDCF
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,9 @@ class Metrics:
     nontargets: int
     cost: Cost
     points: list[OperatingPoint]  # one for each of the cost's priors
+    at_eer: Decision  # where the larger of the two error rates is least
+    at_thresholds: list[Decision] = field(default_factory=list)  # those that were asked for
+    at_false_alarm_rates: dict[float, Decision] = field(default_factory=dict)  # likewise
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, by figure
     breakdown: dict[str, dict[str, "Metrics"]] = field(default_factory=dict)  # by column, value
 
@@ -46,6 +59,7 @@ class Curve:
     thresholds: Array
     misses: Array
     false_alarms: Array
+    refused: Array | None = None  # the highest score below each threshold, or -inf
 
     @cached_property
     def hull(self) -> tuple[Array, Array]:
@@ -77,6 +91,24 @@ class Curve:
         place = np.searchsorted(self.thresholds, threshold)
         return float(self.misses[place]), float(self.false_alarms[place])
 
+    def least(self, losses: Array) -> Decision:
+        """The decision of least loss, given one for each threshold.
+
+        Its threshold lies midway between two scores, so that it can be rounded.
+        """
+        place = len(losses) - 1 - int(np.argmin(losses[::-1]))
+        high = float(self.thresholds[place])
+        low = -np.inf if self.refused is None else float(self.refused[place])
+        if low > -np.inf:
+            middle = low + max(abs(low), 1) / 1000 if high == np.inf else low / 2 + high / 2
+            high = middle if middle > low else high
+        return Decision(high, float(self.misses[place]), float(self.false_alarms[place]))
+
+    def within(self, false_alarm_rate: float) -> Decision:
+        """The decision with the fewest misses, of those with no more false alarms than this."""
+        allowed = self.false_alarms <= false_alarm_rate + 1e-12
+        return self.least(np.where(allowed, self.misses, np.inf))
+
     def best_rates(self, threshold: float) -> tuple[float, float]:
         """The rates of least cost, for the application whose Bayes threshold this is."""
         misses, false_alarms = self.hull
@@ -91,12 +123,28 @@ def detection_cost(rates: tuple[float, float], threshold: float) -> float:
 
 
 def measure(
-    values: Array, targets: Array, *, cost: Cost | None = None, strata: Strata | None = None
+    values: Array,
+    targets: Array,
+    *,
+    cost: Cost | None = None,
+    strata: Strata | None = None,
+    thresholds: Sequence[float] = (),
+    false_alarm_rates: Sequence[float] = (),
 ) -> Metrics:
     """Every figure, for (trials,) scores and labels."""
     cost, targets = cost or Cost(), np.asarray(targets, dtype=bool)
-    curve, cllr = trace(values, targets, also=cost.thresholds, strata=strata)
-    return summarise(curve, cllr, targets, cost)
+    if not np.isfinite(thresholds).all():
+        raise SreError(f"a threshold must be a number, not {list(thresholds)}")
+    if not all(0 <= rate < 1 for rate in false_alarm_rates):
+        raise SreError(
+            f"a false alarm rate is a fraction, such as 0.01 for 1%, not {list(false_alarm_rates)}"
+        )
+    curve, cllr = trace(values, targets, also=[*cost.thresholds, *thresholds], strata=strata)
+    return replace(
+        summarise(curve, cllr, targets, cost),
+        at_thresholds=[Decision(float(it), *curve.rates(it)) for it in thresholds],
+        at_false_alarm_rates={float(rate): curve.within(rate) for rate in false_alarm_rates},
+    )
 
 
 def trace(
@@ -113,15 +161,18 @@ def trace(
         raise SreError(f"{wrong} of the scores are NaN or infinite")
     thresholds = np.unique(np.r_[-np.inf, values[targets], also, np.inf])
     below, losses, totals = np.zeros((2, len(thresholds))), np.zeros(2), np.zeros(2)
+    refused = np.full(len(thresholds), -np.inf)
     for is_target, share, scores in _stratum_scores(values, targets, strata):
         scores.sort()
-        below[is_target] += share * (np.searchsorted(scores, thresholds) / len(scores))
+        counts = np.searchsorted(scores, thresholds)
+        below[is_target] += share * (counts / len(scores))
+        np.maximum(refused, scores[counts - 1], out=refused, where=counts > 0)
         pieces = (log_loss(scores[rows], is_target).sum() for rows in blocks(len(scores), 1 << 15))
         losses[is_target] += share * sum(pieces) / len(scores)
         totals[is_target] += share
     if not totals.all():
         raise SreError("the cost gives no weight to the only kind of non-target in the key")
-    curve = Curve(thresholds, below[1] / totals[1], 1 - below[0] / totals[0])
+    curve = Curve(thresholds, below[1] / totals[1], 1 - below[0] / totals[0], refused)
     return curve, float(np.mean(losses / totals))
 
 
@@ -133,6 +184,7 @@ def summarise(curve: Curve, cllr: float, targets: Array, cost: Cost) -> Metrics:
             detection_cost(curve.rates(threshold), threshold),
             threshold,
             *curve.rates(threshold),
+            curve.least(curve.misses + np.exp(threshold) * curve.false_alarms),
         )
         for prior, threshold in zip(cost.priors, cost.thresholds, strict=True)
     ]
@@ -147,6 +199,7 @@ def summarise(curve: Curve, cllr: float, targets: Array, cost: Cost) -> Metrics:
         nontargets=len(targets) - count,
         cost=cost,
         points=points,
+        at_eer=curve.least(np.maximum(curve.misses, curve.false_alarms)),
     )
 
 

@@ -15,6 +15,7 @@ from sre.evaluation.summary import (
     describe_cost,
     metrics_table,
     points_table,
+    thresholds_table,
 )
 from sre.io.atomic import atomic_path
 
@@ -75,6 +76,11 @@ def _body(
             "Operating points",
             "The error rates are those at Bayes' threshold.",
             html.table(points_table(results)),
+        ),
+        html.section(
+            "Thresholds",
+            "They were chosen on these trials, so expect more errors on others.",
+            html.table(thresholds_table(results)),
         ),
         *(html.section(f"By {it[0][0]}", "", html.table(it)) for it in breakdown_tables(results)),
         *(html.pair(_worst(joined, name, True), _worst(joined, name, False)) for name in results),

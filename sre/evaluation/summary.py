@@ -21,6 +21,8 @@ def describe_cost(cost: Cost) -> str:
         parts.append(f"a miss costs {cost.miss:g} and a false alarm {cost.false_alarm:g}")
     if cost.known is not None:
         parts.append(f"known non-targets weigh {cost.known:g}")
+    if not cost.same_phone_nontargets:
+        parts.append("no non-targets from the same phone number")
     if cost.partitions:
         parts.append(f"equalised over {', '.join(cost.partitions)}")
     return "; ".join(parts)
@@ -78,6 +80,30 @@ def points_table(systems: Mapping[str, Metrics]) -> Table:
         for name, metrics in systems.items()
         for point in metrics.points
     ]
+
+
+def thresholds_table(systems: Mapping[str, Metrics]) -> Table:
+    table = [["Threshold for", "At or above", "Misses", "False alarms"]]
+    for name, metrics in systems.items():
+        decisions = [
+            ("equal errors", metrics.at_eer),
+            *((f"least cost at prior {it.prior:.4g}", it.best) for it in metrics.points),
+            *(
+                (f"false alarms of {100 * rate:g}%", it)
+                for rate, it in metrics.at_false_alarm_rates.items()
+            ),
+            *(("your choice", it) for it in metrics.at_thresholds),
+        ]
+        table += [
+            [
+                f"{purpose}: {name}" if len(systems) > 1 else purpose,
+                f"{it.threshold:.7g}",
+                f"{it.miss_rate:.3%}",
+                f"{it.false_alarm_rate:.3%}",
+            ]
+            for purpose, it in decisions
+        ]
+    return table
 
 
 def describe_scoring(metrics: "DiarizationMetrics") -> str:

@@ -46,6 +46,7 @@ class Kind(StrEnum):
     FILE_LIST = "a list of files"
     LABELS = "a label for each cut"
     IDS = "a list of ids"
+    RESULTS = "a table of results"
     PAGE = "a web page"
     PICTURE = "a picture or a PDF"
     TEXT = "other text"
@@ -63,6 +64,7 @@ _STARTS = {
     Kind.VECTORS: rb"\x93NUMPY|\S+ \0B[FD]V |id,([^,\n]*,)*v0[,\r\n]",
     Kind.FEATURES: rb"\S+ \0B[FDC]M",
     Kind.NOTES: rb'\{("\w+":[^,]*,)*"ids":\[',
+    Kind.RESULTS: rb"system,key,targets,|\| System \| .*\n\| :-- \||\\begin\{tabular\}\{lr+\}\n",
     Kind.PAGE: rb"(?i)<!doctype html",
     Kind.PICTURE: rb"\x89PNG|%PDF|\xff\xd8\xff|<\?xml[^>]*>\s*<(!DOCTYPE )?svg",
 }

@@ -82,3 +82,22 @@ def test_eval_loads_nothing_slow():
     words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "EER" in words
     assert not {"numba", "scipy", "matplotlib", "sklearn"} & set(words.split())
+
+
+def test_thresholds(cli):
+    out = cli("eval", "poor", "key", "--threshold", 2, "--far", 0.5).out
+    assert re.search(r"^least cost at prior 0.01 +2.5 +50.000% +0.000%", out, re.MULTILINE)
+    assert re.search(r"^false alarms of 50% +0.5 +0.000% +50.000%", out, re.MULTILINE)
+    record = json.loads(cli("eval", "poor", "key", "--threshold", 2, "--json").out)
+    assert record["at_thresholds"] == [{"threshold": 2, "miss_rate": 0.5, "false_alarm_rate": 0.5}]
+
+
+def test_a_table_of_systems_by_keys(cli, tmp_path):
+    (tmp_path / "hard").write_text("a x target\na y nontarget\n")
+    cli("eval", "good", "poor", "key", "--key", "hard", "--table", "t.md", "--figure", "eer")
+    assert "| poor | 25.000% | 50.000% |" in (tmp_path / "t.md").read_text()
+    names = ["--name", "mixed"] * 2
+    out = cli("eval", "poor", "good", "key", "--key", "hard", *names, "--json").out
+    assert {key: it["eer"] for key, it in json.loads(out).items()} == {"key": 0.25, "hard": 0}
+    cli("eval", "poor", "key", "--by", "room", "--table", "t.md", "--figure", "eer")
+    assert "| poor | 25.000% | 0.000% | 50.000% |" in (tmp_path / "t.md").read_text()

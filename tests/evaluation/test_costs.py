@@ -94,3 +94,12 @@ def test_breakdown_selection_and_unscored_trials(figures, caplog):
 def test_impossible_costs_are_refused(options):
     with pytest.raises(SreError):
         Cost(**options)
+
+
+@pytest.mark.parametrize("cost", ["sre18", "sre19"])
+def test_nontargets_from_the_same_phone_are_left_out(figures, cost):
+    lines = ["8 target N", "7 target Y", "-5 nontarget N", "9 nontarget Y"]
+    metrics = figures("phone_num_match", lines, cost=cost)
+    assert (metrics.min_dcf, metrics.act_dcf, metrics.targets, metrics.nontargets) == (0, 0, 2, 1)
+    assert figures("phone_num_match", lines, cost=cost, where={"phone_num_match": "Y"}).eer == 0.5
+    assert figures("phone_num_match", lines).nontargets == 2

@@ -1,3 +1,6 @@
+import bz2
+import lzma
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,8 +65,14 @@ def test_doubtful_scores_are_refused(tmp_path, content, message):
             "modelid\tsegmentid\n2\tz.sph\n1\ty.flac\n",
             "modelid\tsegmentid\tLLR\n2\tz.sph\t0.5\n1\ty.flac\t-2.0\n",
         ),
-        ("voxsrc", "1 a/1.wav z.wav\n0 b.wav y.wav\n", "0.5 a/1.wav z.wav\n-2.0 b.wav y.wav\n"),
-        ("ivector-challenge", "m z\nm y\n", "0.5\n-2.0\n"),
+        ("voxceleb", "1 a/1.wav z.wav\n0 b.wav y.wav\n", "0.5 a/1.wav z.wav\n-2.0 b.wav y.wav\n"),
+        ("ivector-challenge", "m z\nm y\n", "-2.0\n0.5\n"),
+        ("sre16", "m z\nm y\n", "modelid\tsegment\tside\tLLR\nm\tz\ta\t0.5\nm\ty\ta\t-2.0\n"),
+        (
+            "sre18",
+            "modelid\tsegment\tside\n2\tz\ta\n1\ty\ta\n",
+            "modelid\tsegment\tside\tLLR\n2\tz\ta\t0.5\n1\ty\ta\t-2.0\n",
+        ),
     ],
 )
 def test_a_submission_keeps_the_lists_names_and_order(tmp_path, format, listed, expected):
@@ -73,7 +82,7 @@ def test_a_submission_keeps_the_lists_names_and_order(tmp_path, format, listed, 
     assert (tmp_path / "out").read_text() == expected
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"voxsrc"}))
 def test_every_format_joins_back_to_its_trials(tmp_path, format):
     trials = Trials(["m1", "m,2"], ["spk/t1", "call_A", "call_B"])
     values = np.float32([0.1, -3e-8, 5, 1e20, -7.25, 0.5])
@@ -91,9 +100,37 @@ def test_no_digit_of_a_score_is_lost(tmp_path_factory, values):
 
 
 def test_scores_without_ids_need_every_pair(tmp_path):
-    some = Trials(["m", "n"], ["x", "y"]).take(np.array([0, 2, 1, 3]))
+    some = Trials(["m", "n"], ["x", "y"]).take(np.array([0, 2, 1, 1]))
     with pytest.raises(SreError, match="every pair"):
         write_scores(tmp_path / "out", Scores(some, np.zeros(4)), "ivector-challenge")
     with pytest.raises(SreError, match="every pair"):
         align(Scores(Trials([], []), np.zeros(4)), some)
     assert not list(tmp_path.iterdir())
+
+
+@given(st.permutations(range(6)))
+def test_the_challenges_submission_is_sorted_by_id(tmp_path_factory, order):
+    path, order = tmp_path_factory.getbasetemp() / "submission", np.array(order)
+    trials = Trials(["n", "m"], ["t2", "t10", "s"]).take(order)
+    values = np.array([6.0, 5, 4, 3, 2, 1])[order]
+    write_scores(path, Scores(trials, values), "ivector-challenge")
+    assert path.read_text().split() == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0"]
+    assert align(read_scores(path), trials).tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(("name", "library"), [("s.bz2", bz2), ("s.BZ2", bz2), ("s.xz", lzma)])
+def test_the_name_chooses_the_compression(tmp_path, name, library):
+    write_scores(tmp_path / name, Scores(Trials(["m"], ["x", "y"]), np.array([0.5, -2])))
+    assert library.decompress((tmp_path / name).read_bytes()) == b"m x 0.5\nm y -2.0\n"
+    assert read_scores(tmp_path / name).values.tolist() == [0.5, -2]
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-9])
+    with pytest.raises(SreError, match="cut short"):
+        read_scores(tmp_path / name)
+
+
+def test_voxsrc_scores_lie_between_0_and_1_in_their_order(tmp_path):
+    values = np.float32([-900.01, -900, -3, 0, 1e-6, 1, 60, 60.001])
+    write_scores(tmp_path / "s", Scores(Trials(["m"], list("stuvwxyz")), values), "voxsrc")
+    written = np.loadtxt(tmp_path / "s", usecols=0)
+    assert (np.diff([0, *written, 1]) > 0).all()
+    assert written[[2, 3, 5]].tolist() == [0.125, 0.5, 0.75]

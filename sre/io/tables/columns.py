@@ -3,10 +3,8 @@
 Text columns come back coded, so that whatever is done to an id is done once, not once a line.
 """
 
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +22,7 @@ from sre.core.parallel import blocks
 from sre.core.trials import Column
 from sre.io.atomic import atomic_path
 from sre.io.ids import AUDIO_EXTENSION
+from sre.io.tables.compression import DAMAGE, packed, unpacked
 from sre.io.tables.dialect import COMMENT, SPACE, split_cells, without_empty_end
 
 T = TypeVar("T")
@@ -51,11 +50,11 @@ class Shape:
 
 
 def read_blocks(path: str | Path) -> Iterator[bytes]:
-    """Whole lines of a plain or gzipped file, with Unix line ends."""
+    """Whole lines of a plain or compressed file, with Unix line ends."""
     note_inputs([path])
     try:
         with open(path, "rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            stream = unpacked(file)
             while block := stream.read(BLOCK_BYTES):
                 rest = stream.readline(LONGEST_LINE)
                 if len(rest) == LONGEST_LINE:
@@ -64,8 +63,10 @@ def read_blocks(path: str | Path) -> Iterator[bytes]:
                 if b"\r" in block:
                     block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SreError(f"{path}: the gzip data is damaged or cut short: copy it again") from error
+    except DAMAGE as error:
+        raise SreError(
+            f"{path}: the gzip, bzip2 or xz data is damaged or cut short: copy it again"
+        ) from error
     except OSError as error:
         raise SreError(f"cannot read {path}: {error.strerror or error}") from error
 
@@ -129,7 +130,7 @@ def recode(column: Column, rename: Callable[[str], str]) -> Column:
 def write_columns(
     path: str | Path, fields: list[Column | Array], separator: str, header: Sequence[str] = ()
 ) -> None:
-    """One line for each row of `fields`, gzipped if the name ends in .gz."""
+    """One line for each row of `fields`, compressed if the name ends in .gz, .bz2 or .xz."""
     texts = {
         place: pl.Series([_quoted(value, separator) for value in field.values], dtype=pl.String)
         for place, field in enumerate(fields)
@@ -137,7 +138,7 @@ def write_columns(
     }
     arrays = [field.codes if isinstance(field, Column) else field for field in fields]
 
-    def spell(rows: slice) -> bytes | memoryview:
+    def spell(rows: slice) -> memoryview:
         columns = {
             str(place): texts[place].gather(array[rows]) if place in texts else array[rows]
             for place, array in enumerate(arrays)
@@ -148,11 +149,9 @@ def write_columns(
         pl.DataFrame(columns).write_csv(
             text, separator=separator, include_header=False, quote_style="never"
         )
-        if str(path).endswith(".gz"):
-            return gzip.compress(text.getbuffer(), compresslevel=3, mtime=0)
         return text.getbuffer()
 
-    with atomic_path(path) as temporary, open(temporary, "wb") as file:
+    with atomic_path(path) as temporary, open(temporary, "wb") as raw, packed(raw, path) as file:
         for _, text in _one_ahead(spell, blocks(len(arrays[0]), BLOCK_ROWS)):
             file.write(text)
 

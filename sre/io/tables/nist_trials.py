@@ -46,7 +46,7 @@ def listed_names(trials: Trials, *, sided: bool) -> list[Column]:
 
 
 def condition_names(count: int) -> list[str]:
-    """Names for a headerless key's last Y/N fields: SRE10 has ten, SRE08 eight and SRE12 five."""
+    """Names for a key's last Y/N fields: SRE10 has ten, SRE08 eight and SRE12 five."""
     if count == 10:
         return ["is_scored", *condition_names(9)]
     return [f"c{number + 1}" for number in range(count if count in (8, 9) else min(count, 5))]

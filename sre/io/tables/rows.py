@@ -23,7 +23,8 @@ Complain = Callable[[str], object]  # told of each fault that reading could go o
 _HEADING = re.compile(
     r"(utt(erance)?|cut|seg(ment)?|rec(o|ording)?|file|audio|wav|path|key|sp(ea)?ke?r|subject|model"
     r"|target|test|session|gender|sex|lang(uage)?|channel|side|label|value|type|start|begin|end"
-    r"|time|dur(ation)?|secs|[ix]?vector|id|name|s)+"
+    r"|time|dur(ation)?|secs|[ix]?vector|id|name|s"
+    r"|(call|phone)id)+"
 )
 _HEADER_WITHIN = 6  # lines; those above a header are a title
 

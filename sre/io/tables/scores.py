@@ -25,7 +25,10 @@ def read_scores(path: str | Path) -> Scores:
 
 
 def write_scores(path: str | Path, scores: Scores, format: str = "kaldi") -> None:
-    """A submission keeps the order of the trials, and the names and sides of their list."""
+    """A submission keeps the order of the trials, and the names and sides of their list.
+
+    `ivector-challenge` alone is sorted by id, and `voxsrc` alone changes the scores.
+    """
     trials, values = scores.trials, scores.values
     fields: list[Column | Array]
     if format not in FORMATS:
@@ -35,34 +38,50 @@ def write_scores(path: str | Path, scores: Scores, format: str = "kaldi") -> Non
     elif format == "kaldi":
         write_columns(path, [*id_columns(trials), values], " ")
     elif format == "ivector-challenge":
-        if not is_grid(trials):
+        if (places := sorted_places(trials)) is None:
             raise SreError(
                 f"cannot write {path}: the ivector-challenge format has no ids, so the trials "
-                "must be every pair, by model and then by test; leave out the trial list"
+                "must be every pair of a model and a test; leave out the trial list"
             )
-        write_columns(path, [values], " ")
+        ordered = np.empty_like(values)
+        ordered[places] = values
+        write_columns(path, [ordered], " ")
     elif format in ("voxceleb", "voxsrc"):
-        write_columns(path, [values, *listed_names(trials, sided=False)], " ")
+        shown = _between_0_and_1(values) if format == "voxsrc" else values
+        write_columns(path, [shown, *listed_names(trials, sided=False)], " ")
     elif format == "sre12":
         write_columns(path, [*listed_names(trials, sided=True), values], ",")
     else:
         sided = format not in ("sre21", "sre24")
         fields = [*listed_names(trials, sided=sided), values]
-        write_columns(path, fields, "\t", ["modelid", "segmentid", *["side"] * sided, "LLR"])
+        test = trials.test_heading or ("segment" if format == "sre16" else "segmentid")
+        write_columns(path, fields, "\t", ["modelid", test, *["side"] * sided, "LLR"])
 
 
-def is_grid(trials: Trials) -> bool:
-    """Whether the trials are each model in turn against the same run of all the tests."""
-    if trials.pairs is None:
-        return True
+def sorted_places(trials: Trials) -> Array | None:
+    """Each trial's line in a list sorted by model id and then by test id, as the challenge's is.
+
+    None unless the trials are every pair, once.
+    """
     if len(trials) != len(trials.models) * len(trials.tests):
-        return False
-    models, tests = (places.reshape(len(trials.models), -1) for places in trials.pairs)
-    return bool(
-        (models == models[:, :1]).all()
-        and (tests == tests[0]).all()
-        and len(np.unique(models[:, 0])) * len(np.unique(tests[0])) == len(trials)
+        return None
+    models, tests = (
+        np.argsort(np.argsort(ids, kind="stable")).astype(np.min_scalar_type(len(trials)))
+        for ids in (trials.models, trials.tests)
     )
+    starts = models * len(tests)
+    if trials.pairs is None:
+        return (starts[:, None] + tests).ravel()
+    places = starts[trials.pairs[0]] + tests[trials.pairs[1]]
+    listed = np.zeros(len(trials), bool)
+    listed[places] = True
+    return places if listed.all() else None
+
+
+def _between_0_and_1(values: Array) -> Array:
+    """In the same order, with 0 at a half. A logistic would round all large scores to 1."""
+    values = values.astype(np.float64)
+    return 0.5 + 0.5 * values / (1 + np.abs(values))
 
 
 def require_finite(scores: Scores, source: str) -> None:

@@ -1,5 +1,6 @@
 """Trial lists and keys: Kaldi's, VoxCeleb's and NIST's, recognised by their content."""
 
+import os
 from itertools import chain
 from pathlib import Path
 
@@ -10,13 +11,17 @@ from sre.core.model import Array
 from sre.core.trials import Column, Trials
 from sre.io.ids import as_id, path_id
 from sre.io.tables.columns import read_blocks, read_columns, recode, write_columns
+from sre.io.tables.hdf5 import HDF5_MAGIC, read_hdf5
 from sre.io.tables.nist_trials import MODEL_NAME, SIDE, SIDES, TEST_NAME, nist_id, with_sides
+from sre.io.tables.rows import reading
+from sre.io.tables.sre16_metadata import with_sre16_partitions
 from sre.io.tables.trials_layout import find_layout, label_of, plain
 
 
 def read_trials(path: str | Path) -> Trials:
     """The trials in the file's order, with `targets` if it is a key and its other `columns`."""
-    return read_listed(path, scores=False)[0]
+    trials = read_listed(path, scores=False)[0]
+    return trials if trials.targets is None else with_sre16_partitions(trials, Path(path))
 
 
 def write_trials(path: str | Path, trials: Trials) -> None:
@@ -33,6 +38,8 @@ def id_columns(trials: Trials) -> list[Column]:
 
 def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
     """The trials of a list or a score file, and any scores. Bare scores have no trials."""
+    if _is_hdf5(path):
+        return read_hdf5(path, scores=scores)
     pieces = read_blocks(path)
     first = next(pieces, b"")
     layout = find_layout(path, first, scores=scores)
@@ -65,7 +72,16 @@ def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:
         if any("known" in plain(value) for value in roles["label"].values):
             columns["targettype"] = roles["label"]
     pairs = models.codes.astype(np.int32), tests.codes.astype(np.int32)
-    return Trials(models.values, tests.values, pairs, targets, columns), numbers
+    return Trials(
+        models.values, tests.values, pairs, targets, columns, layout.test_heading
+    ), numbers
+
+
+def _is_hdf5(path: str | Path) -> bool:
+    if not os.path.isfile(path):  # looking into a pipe would empty it
+        return False
+    with reading(path), open(path, "rb") as stream:
+        return stream.read(len(HDF5_MAGIC)) == HDF5_MAGIC
 
 
 def _one_spelling(column: Column) -> Column:

@@ -41,6 +41,7 @@ class Layout:
     roles: dict[str, int]  # the places of those of model, test, side, label and score that exist
     others: dict[str, int]  # the remaining fields, by name
     names: str  # what stands for a cut: "ids", "paths" (VoxCeleb) or "nist"
+    test_heading: str | None
 
 
 def plain(text: str) -> str:
@@ -88,24 +89,40 @@ def _guess(
         return None
     widths = [len(row) for row in rows]
     width = len(header) or max(widths, key=widths.count)
+    # Nobody agrees on the names in these keys' headers, so their fields go by position.
+    by_position = not scores and all(map(_is_old_nist_trial, rows))
+    if by_position:
+        width = max(widths)
     if width > MOST_FIELDS:
         return None
     padded = [(row + [""] * width)[:width] for row in rows]
-    roles = _named_roles(header, padded, scores) or _apparent_roles(padded, scores)
+    roles = {} if by_position else _named_roles(header, padded, scores)
+    roles = roles or _apparent_roles(padded, scores)
     if ("score" if scores else "model") not in roles:
         return None
     spare = [place for place in range(width) if place not in roles.values()]
     others = _other_names(header, padded, spare, roles)
+    if by_position and header:
+        others |= _conditions(padded, spare)
     required = tuple(roles.values())
     shape = Shape(separator, width, required, roles.get("score") if scores else None, skip)
     fitting = sum(
         max(required) < len(row) <= width and all(row[it] for it in required) for row in rows
     )
-    return fitting * len(roles), Layout(shape, roles, others, _kind_of_names(header, roles, others))
+    test_heading = next((it for it in header if it in ("segment", "segmentid")), None)
+    names = _kind_of_names(header, roles, others)
+    return fitting * len(roles), Layout(shape, roles, others, names, test_heading)
+
+
+def _is_old_nist_trial(row: list[str]) -> bool:
+    """A line of the key of SRE08, SRE10 or SRE12: model, test, side, label, ..., conditions."""
+    return len(row) > 8 and _is_side(row[2]) and _is_label(row[3]) and all(map(_is_flag, row[-5:]))
 
 
 def _is_header(row: list[str], below: Rows) -> bool:
     """Wary, so that a first trial with a mistyped label is reported, not dropped as a header."""
+    if below and len(row) > 3 and all(map(_is_old_nist_trial, below)):
+        return not (_is_side(row[2]) or any(map(_is_flag, row[4:])))
     if any(NUMBER.fullmatch(cell) for cell in row):
         return False
     if len(row) > 1 and any(row[0] == other[0] or row[1:2] == other[1:2] for other in below):
@@ -204,6 +221,10 @@ def _is_side(cell: str) -> bool:
     return cell.lower() in SIDES
 
 
+def _is_flag(cell: str) -> bool:
+    return cell.upper() in ("Y", "N")
+
+
 def _is_fraction(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell)) and not cell.lstrip("+-").isdigit()
 
@@ -213,15 +234,19 @@ def _other_names(
 ) -> dict[str, int]:
     names = {place: f"column{place + 1}" for place in spare}
     if header:
-        names |= {
-            place: "_".join(header[place].lower().split()) for place in spare if header[place]
-        }
+        named = [(place, name) for place, name in enumerate(header) if name and place in spare]
+        names |= {place: "_".join(name.lower().split()) for place, name in named}
     elif roles.get("test") == 2 and 1 in spare:
         names[1] = "gender"
     else:
-        flags = [place for place in spare if all(row[place].upper() in ("Y", "N") for row in rows)]
-        names |= dict(zip(reversed(flags), reversed(condition_names(len(flags))), strict=False))
+        names |= {place: name for name, place in _conditions(rows, spare).items()}
     return {name: place for place, name in names.items()}
+
+
+def _conditions(rows: Rows, spare: list[int]) -> dict[str, int]:
+    flags = [place for place in spare if all(_is_flag(row[place]) for row in rows)]
+    names = condition_names(len(flags))
+    return dict(zip(names, flags[len(flags) - len(names) :], strict=True))
 
 
 def _kind_of_names(header: list[str], roles: dict[str, int], others: dict[str, int]) -> str:
