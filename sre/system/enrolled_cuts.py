@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, count
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.vectors import Vectors
-from sre.io.ids import as_id, respelled
+from sre.io.ids import as_id
 from sre.io.model_file import digest
 from sre.io.speaker_database import ModelNote, SpeakerDatabase, probe
 from sre.system.enrolment import LACKING, without_numbers
-from sre.system.part import Part, split_parts
+from sre.system.part import RELEASED_WIDTHS, Part, every_part, join_parts, split_parts
 
 if TYPE_CHECKING:
     from sre.system.system import System
@@ -29,20 +30,17 @@ def model_note(system: "System") -> ModelNote:
     """What a speaker file keeps of the model that adds to it."""
     if system.origin is None:
         return ModelNote()
-    scoring = digest([part.scorer for part in system.parts], system.calibrator)
-    return ModelNote(system.origin.encode(errors="backslashreplace").decode(), scoring)
+    return ModelNote(system.origin.encode(errors="backslashreplace").decode(), _digest(system))
 
 
 def require_suits(system: "System", database: SpeakerDatabase, name: object) -> None:
     """A model that the user names needs only some of the embedders. One unnamed must be its own."""
     samples, note = database.samples(), database.model
-    if samples and note.name and system.origin is None:
-        own = digest([part.scorer for part in system.parts], system.calibrator)
-        if note.digest != own:
-            raise SreError(
-                f"{name} was made with {note.name}, and not with the bundled model: name the model "
-                "with --model"
-            )
+    if samples and note.name and system.origin is None and note.digest != _digest(system):
+        raise SreError(
+            f"{name} was made with {note.name}, and not with the bundled model: name the model "
+            "with --model"
+        )
     try:
         for sample in samples:
             split_parts(sample, system.parts)
@@ -81,20 +79,50 @@ def read_enrolled(
     return replace(Vectors.concatenate(pieces), array=array, fingerprint=joined)
 
 
+def spelled_as(names: Sequence[str], present: Sequence[str]) -> list[str]:
+    """Each name as `present` has it, where they differ only in spaces or the form of an accent."""
+
+    def plain(name: str) -> str:
+        return normalize("NFC", as_id(name.strip()))
+
+    known = set(present)
+    spellings = {} if known.issuperset(names) else {plain(name): name for name in known}
+    return [it if it in known else spellings.get(plain(it), it) for it in names]
+
+
 def known_speakers(names: Sequence[str], present: Sequence[str], source: object) -> list[str]:
     """The names as `present` spells them. One that it lacks is an error."""
-    spelled = respelled([as_id(name.strip()) for name in names], present)
+    spelled = spelled_as(names, present)
     if unknown := sorted(set(spelled) - set(present)):
         raise SreError(f"{source} has no {examples(unknown)}, but {examples(present) or 'nobody'}")
     return spelled
 
 
-def add_cuts(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) -> None:
+def add_cuts(
+    database: SpeakerDatabase, vectors: Vectors, parts: Sequence[Part], speaker: str | None
+) -> None:
+    """Stores the vectors of `parts`, for `speaker` or else by their labels.
+
+    Those of the first release may lack a part, since they can be scored but not made again.
+    """
+    vectors.require_finite()
+    released = vectors.fingerprint == "+".join(RELEASED_WIDTHS)
+    own = list((split_parts if released else every_part)(vectors, parts).values())
+    cuts = join_parts(own)
+    if speaker:
+        named = np.full(len(cuts), as_id(speaker.strip()))
+        cuts = replace(cuts, labels=cuts.labels | {"speaker": named})
+    widths = {it.fingerprint: it.dimension for it in own}.values()
+    # Nothing is known of the scale of another toolkit's numbers, so they stay exact.
+    _add_new(database, cuts, list(widths) if vectors.fingerprint else [])
+
+
+def _add_new(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) -> None:
     """A cut is known by its vector. Its id is only a name, and is numbered if it is taken."""
     held = database.index()
     numbers, owners = held.numbers, held.speakers
     probes = np.pad(held.probes, [(0, len(cuts)), (0, 0)])
-    speakers = cuts.label("speaker").tolist()
+    speakers = spelled_as(cuts.label("speaker").tolist(), owners)
     taken, named = set(held.ids), {*owners, *speakers}
     for row, (name, speaker, vector) in enumerate(zip(cuts.ids, speakers, cuts.array, strict=True)):
         tolerance, own = SAME_CUT * np.linalg.norm(vector), probe(vector)
@@ -116,10 +144,8 @@ def add_cuts(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) ->
         taken.add(free)
 
 
-def part_widths(vectors: Vectors, parts: Sequence[Part]) -> list[int]:
-    """Of the parts that lie side by side in `vectors`."""
-    own = split_parts(vectors, parts).values()
-    return list({it.fingerprint: it.dimension for it in own}.values())
+def _digest(system: "System") -> str:
+    return digest([part.scorer for part in system.parts], system.calibrator)
 
 
 def _within(first: Array, second: Array, distance: float) -> bool:

@@ -1,18 +1,15 @@
 """Enrolled speakers, in memory or in a file."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sre.core.errors import SreError
+from sre.core.parallel import blocks
 from sre.core.vectors import Vectors
 from sre.io.atomic import require_writable
 from sre.io.folders import AUDIO_SUFFIXES
-from sre.io.ids import as_id
 from sre.io.speaker_file import SpeakerFile, SpeakerMemory
 from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold
@@ -20,25 +17,23 @@ from sre.system.enrolled_cuts import (
     add_cuts,
     known_speakers,
     model_note,
-    part_widths,
     read_enrolled,
     require_suits,
+    spelled_as,
 )
 from sre.system.enrolment import Enrolment
 from sre.system.part import (
-    RELEASED_WIDTHS,
-    every_part,
-    join_parts,
     models_compete,
     require_scorers,
-    split_parts,
 )
 from sre.system.recognition import identify_job, verify_enrolled
-from sre.system.sources import Reader, listed_sources
+from sre.system.sources import Reader, StoredVectors, listed_sources
 from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
 from sre.system.system import System, load
 
 Names = str | Sequence[str]
+
+NUMBERS_AT_ONCE = 1 << 23
 
 
 class Gallery:
@@ -76,10 +71,15 @@ class Gallery:
         return len(self.speakers)
 
     def __contains__(self, speaker: str) -> bool:
-        return as_id(speaker.strip()) in self.speakers
+        present = self.speakers
+        return spelled_as([speaker], list(present))[0] in present
 
     def __repr__(self) -> str:
-        return f"Gallery({str(self._store)!r})" if self._in_file else "Gallery()"
+        return (
+            f"Gallery({str(self._store)!r})"
+            if isinstance(self._store, SpeakerFile)
+            else "Gallery()"
+        )
 
     def cuts(self) -> Vectors:
         """The ids, labels and quality measures of the enrolled cuts, with vectors of no length."""
@@ -106,22 +106,23 @@ class Gallery:
             raise SreError("--speaker takes a name, and recordings to add under it")
         self._require_writable()
         with self._store.reading() as database:  # so that mistakes fail before the work
-            leaving = known_speakers(_names(remove), list(database.cuts_by_speaker()), self._store)
-            if set(database.cuts_by_speaker()) - set(leaving):
+            present = list(database.cuts_by_speaker())
+            leaving = known_speakers(_names(remove), present, self._store)
+            if set(present) - set(leaving):
                 require_suits(self.system, database, self._store)
         faults: list[str] = []
         with computing(jobs, scheduler), Reader(self.system, allow_pipes) as reader:
-            pieces = self._vectors(reader, data, faults)
-        if not any(len(cuts) for cuts, _ in pieces):
-            report_bad_cuts([], faults, on_bad)
-
-        with self._store.changing() as database:
-            database.remove(known_speakers(leaving, list(database.cuts_by_speaker()), self._store))
-            require_suits(self.system, database, self._store)
-            database.model = model_note(self.system)
-            for cuts, widths in pieces:
-                named = {"speaker": np.full(len(cuts), as_id(speaker.strip()))} if speaker else {}
-                add_cuts(database, replace(cuts, labels=cuts.labels | named), widths)
+            sources = _stored(reader, data, faults)
+            if not any(sources):
+                report_bad_cuts([], faults, on_bad)
+            with self._store.changing() as database:
+                present = list(database.cuts_by_speaker())  # another process may have changed it
+                database.remove(known_speakers(leaving, present, self._store))
+                require_suits(self.system, database, self._store)
+                database.model = model_note(self.system)
+                for source in sources:
+                    for at in blocks(len(source), max(1, NUMBERS_AT_ONCE // source.dimension)):
+                        add_cuts(database, source.take(at), self.system.parts, speaker)
         if faults:
             report_bad_cuts(self.cuts(), faults, on_bad)
 
@@ -172,10 +173,6 @@ class Gallery:
             job = identify_job(self.system, self._enrolment(), test, top, out_of_set, allow_pipes)
         return stream(job, on_bad, jobs, scheduler)
 
-    @property
-    def _in_file(self) -> bool:
-        return isinstance(self._store, SpeakerFile)
-
     def _require_writable(self) -> None:
         if isinstance(self._store, SpeakerFile):
             require_writable(self._store.path)
@@ -193,26 +190,6 @@ class Gallery:
         if speaker is None:
             self._ready = stamp, enrolment
         return enrolment
-
-    def _vectors(
-        self, reader: Reader, data: Any, faults: list[str]
-    ) -> list[tuple[Vectors, list[int]]]:
-        """With the widths to store them by. Another toolkit's vectors have none, and stay exact.
-
-        Each source is read alone, since files in different folders may share an id.
-        """
-        parts, pieces = self.system.parts, []
-        sources = [reader.tests(item) for item in listed_sources(data)]
-        audio = [cut for source in sources if isinstance(source, list) for cut in source]
-        given = [source for source in sources if not isinstance(source, list)]
-        for source in given + (reader.vectors(parts, [audio], faults) if audio else []):
-            vectors = source.take()
-            vectors.require_finite()
-            released = vectors.fingerprint == "+".join(RELEASED_WIDTHS)
-            own = (split_parts if released else every_part)(vectors, parts)
-            joined = join_parts(list(own.values()))
-            pieces.append((joined, part_widths(joined, parts) if vectors.fingerprint else []))
-        return pieces
 
 
 def enroll(
@@ -238,6 +215,14 @@ def enroll(
     elif remove:
         gallery.remove(remove)
     return gallery.cuts()
+
+
+def _stored(reader: Reader, data: Any, faults: list[str]) -> list[StoredVectors]:
+    """Each source is read alone, since files in different folders may share an id."""
+    sources = [reader.tests(item) for item in listed_sources(data)]
+    audio = [cut for source in sources if isinstance(source, list) for cut in source]
+    given = [source for source in sources if not isinstance(source, list) and len(source)]
+    return given + (reader.vectors(reader.system.parts, [audio], faults) if audio else [])
 
 
 def _names(speakers: Names) -> list[str]:

@@ -19,9 +19,9 @@ from sre.system.sources import (
     Cuts,
     Reader,
     StoredVectors,
-    held_parts,
     ids_and_speakers,
     listed_sources,
+    shared_parts,
 )
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def verify_data(
     else:
         cuts, speaker = _named_speaker(reader, enroll, speaker)
     faults: list[str] = []
-    enrolled, tests = reader.vectors(system.parts, [cuts, _one_test(reader, test)], faults)
+    sides = cuts, _one_test(reader, test)
+    enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults)
     _require_usable(faults)
     enrolment = Enrolment(system.parts, system.calibrator, enrolled.take(), [speaker])
     return _verdict(enrolment, speaker, tests.take(), threshold)
@@ -91,9 +92,8 @@ def identify_job(
 
 def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
     """None if no cut is usable."""
-    system = reader.system
-    parts = held_parts(tests, system.parts, system.parts)
-    (cuts,) = reader.vectors(parts, [reader.enrolment(enroll)], faults)
+    system, given = reader.system, reader.enrolment(enroll)
+    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults)
     return Enrolment(system.parts, system.calibrator, cuts.take()) if len(cuts) else None
 
 

@@ -53,6 +53,10 @@ class StoredVectors:
     def __len__(self) -> int:
         return len(self.cuts)
 
+    @property
+    def dimension(self) -> int:
+        return self.table.shape[1]
+
     def take(self, rows: Array | slice = slice(None)) -> Vectors:
         """The cuts picked by numbers or a slice, in memory."""
         chosen, table = self.rows[rows], self.table
@@ -101,9 +105,7 @@ class Reader(ExitStack):
     def vectors(
         self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str]
     ) -> list[StoredVectors]:
-        """Extracts whichever sides are audio, with those of `parts` that the others have too."""
-        for side in sides:
-            parts = held_parts(side, self.system.parts, parts)
+        """Extracts whichever sides are audio, each distinct cut once."""
         audio = [side if isinstance(side, list) else [] for side in sides]
         if not any(audio):
             return [StoredVectors.of(NO_VECTORS) if isinstance(it, list) else it for it in sides]
@@ -163,14 +165,16 @@ class Reader(ExitStack):
         return StoredVectors(Vectors.concatenate(cuts), table, np.arange(table.shape[0]))
 
 
-def held_parts(side: Cuts, every: Sequence[Part], wanted: Sequence[Part]) -> list[Part]:
-    """Those of the `wanted` parts that a side has vectors for. Audio gives them all."""
-    if isinstance(side, list) or not len(side):
-        return list(wanted)
-    held = split_parts(side.take(slice(1)), every)
-    if parts := [part for part in wanted if part.name in held]:
-        return parts
-    raise different_parts()
+def shared_parts(parts: Sequence[Part], *sides: Cuts) -> list[Part]:
+    """Those that can score, and that every side has vectors for. Audio gives them all."""
+    shared = [part for part in parts if part.scorer]
+    for side in sides:
+        if isinstance(side, StoredVectors) and len(side):
+            held = split_parts(side.take(slice(1)), parts)
+            shared = [part for part in shared if part.name in held]
+    if not shared:
+        raise different_parts()
+    return shared
 
 
 def listed_sources(data: Any) -> list[Any]:

@@ -20,7 +20,14 @@ from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_names, resolve_trials, rows_by_model
 from sre.system.enrolment import Enrolment
 from sre.system.part import Part, models_compete
-from sre.system.sources import Cuts, Reader, StoredVectors, ids_and_speakers, listed_sources
+from sre.system.sources import (
+    Cuts,
+    Reader,
+    StoredVectors,
+    ids_and_speakers,
+    listed_sources,
+    shared_parts,
+)
 from sre.system.untrained_scoring import Untrained
 
 if TYPE_CHECKING:
@@ -56,7 +63,7 @@ class ScoreJob:
             parts = self.untrained.parts(reader, cuts, tests)
             compete = out_of_set is not None or models_compete(parts)
             needed = _needed(cuts, tests, trials, compete)
-            enrolled, tested = reader.vectors([it for it in parts if it.scorer], needed, faults)
+            enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults)
             if calibrator is None:
                 log.warning("the model is uncalibrated: these scores are not likelihood ratios")
             grid = Grid(parts, calibrator, enrolled, tested, trials.models, out_of_set)
@@ -132,7 +139,7 @@ class Grid:
         if self._compete:
             return np.zeros(len(models), int)
         sizes = np.array([len(self._rows_of[name]) for name in models])
-        return (sizes.cumsum() - sizes) * self.cuts.table.shape[1] // MODEL_NUMBERS
+        return (sizes.cumsum() - sizes) * self.cuts.dimension // MODEL_NUMBERS
 
     def _enrolled(self, models: list[str]) -> Enrolment:
         if self._compete:
@@ -143,7 +150,7 @@ class Grid:
     def _tests_at_once(self, trials: Trials) -> int:
         each = len(trials) / len(trials.tests) if self.out_of_set is None else len(self.cuts)
         by_scores = MOST_SCORES / (each * len(self.parts))
-        return max(1, int(min(TEST_NUMBERS / self.tests.table.shape[1], by_scores)))
+        return max(1, int(min(TEST_NUMBERS / self.tests.dimension, by_scores)))
 
 
 def _runs(trials: Trials, side: int, run_of: Array) -> Iterator[tuple[Any, Trials]]:

@@ -10,7 +10,7 @@ from sre.core.errors import SreError
 from sre.scoring.scorer import Scorer
 from sre.system.enrolment import LACKING
 from sre.system.part import Part, require_scorers, split_parts
-from sre.system.sources import Cuts, Reader, StoredVectors, held_parts
+from sre.system.sources import Cuts, Reader, StoredVectors, shared_parts
 from sre.system.streams import report_bad_cuts
 
 
@@ -45,7 +45,7 @@ class Untrained:
         if cohort is None:
             return parts
         faults: list[str] = []
-        (stored,) = reader.vectors(parts, [cohort], faults)
+        (stored,) = reader.vectors(shared_parts(parts, cohort), [cohort], faults)
         impostors = split_parts(report_bad_cuts(stored.take(), faults, "skip"), parts)
         return [
             replace(it, scorer=it.scorer.with_cohort(impostors[it.name], self.top))
@@ -58,7 +58,7 @@ class Untrained:
 def _cosine(parts: list[Part], sides: list[Cuts]) -> list[Part]:
     """Of whole vectors from one extractor, or else of the first part that all sides have."""
     stored = [it for it in sides if isinstance(it, StoredVectors) and LACKING not in it.cuts.labels]
-    sizes = sorted({it.table.shape[1] for it in stored})
+    sizes = sorted({it.dimension for it in stored})
     fingerprints = {it.cuts.fingerprint for it in stored} - {None}
     if len(stored) == len(sides) and len(fingerprints) <= 1:
         if len(sizes) > 1:
@@ -67,8 +67,6 @@ def _cosine(parts: list[Part], sides: list[Cuts]) -> list[Part]:
                 "one extractor"
             )
         return [Part("cosine", scorer=Scorer.of(PLAIN_COSINE, sizes[0]))]
-    held = parts
-    for side in sides:
-        held = held_parts(side, parts, held)
-    scorer = Scorer.of(PLAIN_COSINE, held[0].dimension)
-    return [replace(part, scorer=scorer if part is held[0] else None) for part in parts]
+    cosines = [replace(part, scorer=Scorer.of(PLAIN_COSINE, part.dimension)) for part in parts]
+    first = shared_parts(cosines, *sides)[0]
+    return [part if part is first else replace(part, scorer=None) for part in cosines]

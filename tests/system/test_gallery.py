@@ -1,14 +1,22 @@
+import json
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sre
 from sre import BadCuts, SreError
+from sre.scoring.scorer import Scorer
+from sre.system.part import RELEASED_WIDTHS
+from tests.backends.population import enroll_and_test, sample
+
+RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.fixture
@@ -93,3 +101,206 @@ for row in range(int(half), 40, 2):
     runs = [subprocess.Popen([*command, half]) for half in "01"]
     assert [run.wait() for run in runs] == [0, 0]
     assert sum(enroll().values()) == 40
+
+
+@pytest.fixture(scope="module")
+def system(fused_model):
+    return sre.load(fused_model)
+
+
+@pytest.fixture(scope="module")
+def vectors(system, tiny):
+    """Of the enrolment and of the tests."""
+    return [system.extract(it, part="all") for it in (tiny.enroll, tiny.test)]
+
+
+def llrs(answers):
+    """(speakers, tests), for answers that list everyone."""
+    by_name = [sorted(answer.matches, key=lambda it: it.speaker) for answer in answers]
+    return np.array([[match.llr for match in matches] for matches in by_name]).T
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_speakers_are_enrolled_verified_searched_and_removed(system, tiny, vectors, path, in_file):
+    expected = system.score(*vectors).values.reshape(6, 12)
+    gallery = sre.Gallery(path if in_file else None, system)
+    assert not gallery and not path.exists()
+    gallery.enroll(tiny.enroll)
+    assert len(gallery) == 6 and "speaker102" in gallery
+    for _ in range(2):  # before and after its rows are ready
+        verdict = gallery.verify("speaker102", tiny.cut(3, 1))
+        assert verdict.llr == pytest.approx(expected[2, 6], abs=5e-3) and verdict.enroll_seconds > 3
+        np.testing.assert_allclose(llrs(gallery.identify(tiny.test, top=6)), expected, atol=5e-3)
+    gallery.remove("speaker102")
+    remaining = np.delete(expected, 2, axis=0)
+    np.testing.assert_allclose(llrs(gallery.identify(vectors[1], top=6)), remaining, atol=5e-3)
+    with pytest.raises(SreError, match="has no speaker102"):
+        gallery.verify("speaker102", tiny.cut(3, 1))
+
+
+def test_rows_are_made_once_and_follow_another_process(system, vectors, path, monkeypatch):
+    enrolled, enrol = [], Scorer.enrol
+    monkeypatch.setattr(Scorer, "enrol", lambda *it: enrolled.append(it[2]) or enrol(*it))
+    gallery = sre.Gallery(path, system)
+    gallery.enroll(vectors[0])
+    gallery.identify(vectors[1]), gallery.identify(vectors[1])
+    gallery.verify("speaker100", vectors[1].take([0]))
+    assert len(enrolled) == len(system.parts)
+    sre.Gallery(path).remove("speaker100")
+    assert len(gallery.identify(vectors[1], top=9)[0].matches) == 5
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"backend.plda.mmi": "multiclass"},
+        {"normalisation.method": "t", "normalisation.t_cohort": "targets"},
+        {"backend.name": "svm", "backend.svm.rest": "background+enrolled"},
+    ],
+)
+def test_models_that_compete_meet_everyone_who_is_enrolled_now(settings, path):
+    system = sre.train(sample(40, 4), settings=settings | {"calibration.method": "none"})
+    enroll, test = enroll_and_test(8)
+    gallery = sre.Gallery(path, system)
+    gallery.enroll(enroll.take(slice(15)))
+    fewer = llrs(gallery.identify(test, top=8))
+    gallery.enroll(enroll.take(slice(15, None)))
+    expected = system.score(enroll, test).values.reshape(8, -1)
+    name, one = enroll.label("speaker")[0], test.take([0])
+    for verdict in gallery.verify(name, one), system.verify(path, one, speaker=name):
+        assert verdict.llr == pytest.approx(expected[0, 0], abs=1e-3)
+    np.testing.assert_allclose(llrs(gallery.identify(test, top=8)), expected, atol=1e-3)
+    assert np.abs(fewer - expected[:5]).max() > 0.01
+
+
+def test_verify_takes_a_name_from_a_file_or_a_folder(cli, tiny, fused_model, path):
+    model, test = ("--model", fused_model), tiny.cut(2, 1)
+    cli("enroll", tiny.enroll, "--out", path, *model)
+    alone = cli("verify", tiny.enroll / "speaker102", test, "--json", *model).out
+    for speakers in path, tiny.enroll:
+        named = cli("verify", speakers, test, "--speaker", "speaker102", "--json", *model).out
+        assert json.loads(named)["llr"] == pytest.approx(json.loads(alone)["llr"], abs=5e-3)
+        assert "has no Cy" in cli("verify", speakers, test, "--speaker", "Cy", *model, status=2).err
+    assert "pick one with --speaker" in cli("verify", path, test, *model, status=2).err
+
+
+def test_a_name_is_the_same_with_either_form_of_an_accent(system, vectors):
+    gallery = sre.Gallery(system=system)
+    gallery.enroll(vectors[0].take([0]), "Jose\u0301 B")
+    gallery.enroll(vectors[0].take([1]), "Jos\u00e9 B")
+    assert list(gallery.speakers.values()) == [2] and "Jos\u00e9 B" in gallery
+    gallery.remove("Jos\u00e9 B")
+    assert not gallery
+
+
+@pytest.fixture
+def bundle(monkeypatch):
+    """Makes a model file the bundled one."""
+    return lambda path: monkeypatch.setattr("sre.system.system.bundled_path", lambda _: path)
+
+
+def test_an_adapted_model_left_unnamed_is_not_replaced_by_the_bundled_one(
+    cli, tiny, system, fused_model, vectors, bundle, tmp_path
+):
+    bundle(fused_model)
+    adapted = system.adapt(system.extract(tiny.train, part="all"))
+    adapted.save(named := tmp_path / "ours.sre")
+    ours, plain, copied = tmp_path / "ours", tmp_path / "plain", tmp_path / "copied"
+    for path, model in (ours, named), (plain, None), (copied, fused_model):
+        sre.enroll(path, vectors[0], system=model)
+    for command in (
+        ("identify", ours, tiny.test),
+        ("score", ours, tiny.test, "--out", tmp_path / "scores"),
+        ("verify", ours, tiny.cut(0, 1), "--speaker", "speaker100"),
+        ("enroll", tiny.cut(0, 1), "--out", ours),
+    ):
+        assert f"made with {named}" in cli(*command, status=2).err
+    assert json.loads(cli("info", ours, "--json").out)["model"] == str(named)
+    for path in plain, copied:
+        assert len(sre.load().identify(path, vectors[1])) == 12
+    for path in ours, plain:
+        scores = sre.load(named).score(path, vectors[1])
+        np.testing.assert_allclose(scores.values, adapted.score(*vectors).values, atol=5e-3)
+
+
+def test_a_released_file_is_read_as_it_is_and_migrated_whole_when_changed(tmp_path):
+    path, model = Path(shutil.copy(RELEASED / "speakers", tmp_path)), RELEASED / "fusion.sre"
+    path.chmod(0o644)
+    old, system = sre.read_vectors(path), sre.load(model)
+    before = system.score(path, RELEASED / "test").values
+    assert sre.Gallery(path).speakers and path.read_bytes() == (RELEASED / "speakers").read_bytes()
+    sre.enroll(path, RELEASED / "enroll", system=model)  # the same cuts
+    new = sre.read_vectors(path)
+    assert path.read_bytes().startswith(b"SQLite") and path.stat().st_mode & 0o777 == 0o600
+    assert (new.ids, new.fingerprint) == (old.ids, old.fingerprint)
+    np.testing.assert_equal([new.array, new.quality], [old.array, old.quality])
+    np.testing.assert_equal(new.labels | {"enrolled": old.labels["enrolled"]}, old.labels)
+    np.testing.assert_array_equal(system.score(path, RELEASED / "test").values, before)
+
+
+class TestAfterTheBundledModelChanged:
+    """Old vectors hold the system's first embedder after one that it lacks, and not its second."""
+
+    @pytest.fixture
+    def old(self, system, vectors, monkeypatch):
+        kept = system.parts[0]
+        for name in list(RELEASED_WIDTHS):
+            monkeypatch.delitem(RELEASED_WIDTHS, name)
+        monkeypatch.setitem(RELEASED_WIDTHS, "dropped", 5)
+        monkeypatch.setitem(RELEASED_WIDTHS, kept.fingerprint, kept.dimension)
+        dropped = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)
+        array = np.hstack([dropped, vectors[0].array[:, : kept.dimension]])
+        return replace(vectors[0], array=array, fingerprint=f"dropped+{kept.fingerprint}")
+
+    @pytest.fixture
+    def released(self, old, tmp_path, bundle, fused_model):
+        """A file of format 1 with the first three speakers."""
+        bundle(fused_model)
+        marked = replace(old, labels=old.labels | {"enrolled": np.full(12, "yes")})
+        sre.write_vectors(tmp_path / "old.npz", marked.take(slice(6)))
+        return (tmp_path / "old.npz").rename(tmp_path / "old")
+
+    @pytest.fixture
+    def expected(self, system, tiny, vectors):
+        """With the first embedder alone, and with both."""
+        enrolments = system.extract(tiny.enroll), vectors[0]
+        return [system.score(it, vectors[1]).values.reshape(6, 12) for it in enrolments]
+
+    def test_vectors_are_scored_with_the_shared_parts(self, system, old, vectors, expected):
+        scores = system.score(old, vectors[1])
+        assert scores.calibrated and np.abs(expected[0] - expected[1]).max() > 0.5
+        np.testing.assert_allclose(scores.values, expected[0].ravel(), atol=5e-3)
+        gallery = sre.Gallery(system=system)
+        gallery.enroll(old)
+        np.testing.assert_allclose(
+            llrs(gallery.identify(vectors[1], top=6)), expected[0], atol=5e-3
+        )
+
+    def test_old_and_new_speakers_are_each_scored_with_what_they_have(
+        self, released, old, tiny, vectors, expected
+    ):
+        np.testing.assert_allclose(
+            llrs(sre.load().identify(released, tiny.test)), expected[0][:3], atol=5e-3
+        )
+        sre.enroll(released, vectors[0].take(slice(6, None)))
+        mixed = np.vstack([expected[0][:3], expected[1][3:]])
+        np.testing.assert_allclose(
+            llrs(sre.Gallery(released).identify(tiny.test, top=6)), mixed, atol=5e-3
+        )
+        scores = sre.load().score(released, vectors[1], tiny.key)
+        np.testing.assert_allclose(scores.values, mixed.ravel(), atol=5e-3)
+        sre.enroll(released, remove=["speaker103", "speaker104", "speaker105"])
+        np.testing.assert_array_equal(sre.read_vectors(released).array, old.array[:6])
+
+    def test_a_new_cut_gives_an_old_speaker_the_new_part(self, released, vectors, expected):
+        gallery, cut, test = sre.Gallery(released), vectors[1].take([0]), vectors[1].take([1])
+        gallery.enroll(cut, "speaker100")
+        verdict = gallery.verify("speaker100", test)
+        assert verdict.enroll_seconds == pytest.approx(cut.quality["duration"][0], abs=0.01)
+        assert verdict.llr == pytest.approx(llrs(gallery.identify(test))[0, 0], abs=5e-3)
+        assert verdict.llr > 0 and abs(verdict.llr - expected[0][0, 1]) > 0.1
+
+    def test_removal_alone_migrates_and_keeps_every_part(self, released, old):
+        sre.enroll(released, remove="speaker100")
+        np.testing.assert_array_equal(sre.read_vectors(released).array, old.array[2:6])
+        assert b"speaker100" not in released.read_bytes()
