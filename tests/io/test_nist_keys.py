@@ -51,6 +51,7 @@ def test_sre16s_partitions_come_from_its_metadata(tmp_path, caplog):
     path = tmp_path / "docs" / "sre16_dev_trial_key.tsv"
     assert columns(read_trials(path)) == {
         "side": list("aaaaa"),
+        "test_name": ["t1", "t2", "t3", "t3", "t1"],
         "language": ["cmn", "cmn", "ceb", "ceb", "cmn"],
         "gender": list("mmffm"),
         "num_enroll_segs": list("11133"),
