@@ -7,7 +7,7 @@ import numpy as np
 
 from sre.core.errors import BadAudio, SreError
 from sre.core.model import Array
-from sre.core.segment import Segment, StoredFeatures
+from sre.core.segment import Samples, Segment, StoredFeatures
 from sre.frontend.frontend import Features, Frontend, require_speech
 from sre.frontend.recording import Recording
 from sre.frontend.sad.decisions import to_mask
@@ -48,12 +48,14 @@ class Cut:
             self.timeline = Timeline.of(self.marked, self.seconds)
 
     def keep(self, spans: Array) -> None:
-        """Drops the audio outside the (count, 2) spans, so that it moves no level or mean."""
+        """Drops the audio outside the (count, 2) spans, so that it moves no level or mean.
+
+        Recordings that were taken from the cut before are spoilt.
+        """
         self.timeline = Timeline.of(spans, self.seconds)
         require_speech(self.timeline.seconds)
         self._spliced, self._speech = True, {}
-        for rate in sorted(self._recordings):  # one at a time, as each may be hours long
-            self._recordings[rate] = self._splice(self._recordings[rate])
+        self._recordings = {rate: self._splice(it) for rate, it in self._recordings.items()}
 
     def recording(self, rate: int) -> Recording:
         """What `keep` has left."""
@@ -100,7 +102,9 @@ class Cut:
 
     def _splice(self, whole: Recording) -> Recording:
         other = whole.other and self._splice(whole.other)
-        return Recording(self.timeline.splice(whole.samples, whole.rate), whole.rate, other)
+        own = whole.samples.flags.writeable and not isinstance(self.segment.audio, Samples)
+        samples = self.timeline.splice(whole.samples, whole.rate, in_place=own)
+        return Recording(samples, whole.rate, other)
 
     def _stored_features(self, frames: Array, step: float) -> Features:
         times = (np.arange(len(frames)) + 0.5) * step

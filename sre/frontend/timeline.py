@@ -24,9 +24,15 @@ class Timeline:
     def seconds(self) -> float:
         return float(np.diff(self.regions).sum())
 
-    def splice(self, samples: Array, rate: int) -> Array:
+    def splice(self, samples: Array, rate: int, *, in_place: bool = False) -> Array:
+        """The regions' samples. `in_place` overwrites the input, so hours need no second copy."""
         pieces = [samples[start:end] for start, end in np.rint(self.regions * rate).astype(int)]
-        return pieces[0] if len(pieces) == 1 else np.concatenate([samples[:0], *pieces])
+        if len(pieces) == 1:
+            return pieces[0]
+        spliced, end = samples if in_place else np.empty_like(samples), 0
+        for piece in pieces:
+            spliced[end : (end := end + len(piece))] = piece
+        return spliced[:end]
 
     def spliced_times(self, times: Array) -> Array:
         """Where times of the cut fall in the splice. A time between two regions is their joint."""

@@ -73,3 +73,5 @@ def test_times_cross_a_splice_both_ways():
     assert timeline.seconds == pytest.approx(3)
     assert timeline.spliced_times([0, 2, 4, 5.5, 7]) == pytest.approx([0, 1, 2, 2.5, 3])
     assert timeline.cut_times([1, 2.5]) == pytest.approx([2, 5.5])
+    for in_place in (False, True):
+        assert timeline.splice(np.arange(6), 1, in_place=in_place).tolist() == [1, 2, 5]
