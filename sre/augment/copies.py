@@ -3,16 +3,15 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
-import msgspec
 import numpy as np
 from numpy.random import Generator
 
 from sre.augment import settings as augment
 from sre.augment.channels import require_codec
-from sre.augment.effects import apply_effect, draw, on_both_sides
+from sre.augment.effects import apply_effect, choose_effects, on_both_sides
 from sre.augment.settings import CLEAN, AugmentSettings, Effect
 from sre.augment.sounds import Library, SoundsFor, voice_of
 from sre.core.errors import SreError, examples
@@ -54,8 +53,12 @@ def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[
 
 def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> "Augmenter":
     """Checks the folders and codecs that the settings name. Babble comes from `segments`."""
+    return Augmenter(settings.seed, build_library(settings.effects(), segments))
+
+
+def build_library(effects: Iterable[Effect], segments: Sequence[Segment]) -> Library:
     library = Library()
-    for effect in settings.effects():
+    for effect in effects:
         match effect:
             case augment.Noise(folder=str(folder)) | augment.Reverb(folder=str(folder)):
                 library.add_folder(folder)
@@ -64,7 +67,7 @@ def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> "
             case augment.Codec():
                 for name in np.atleast_1d(effect.kind):
                     require_codec(name)
-    return Augmenter(settings.seed, library)
+    return library
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +109,7 @@ def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iter
         for number in range(1, copy.repeat + 1):
             name = f"{original.id}-{copy.name}" + (f"-{number}" if copy.repeat > 1 else "")
             rng = _generator(settings.seed, "plan", name)
-            effects = tuple(_choose(copy.effects, rng)) if rng.random() < share else ()
+            effects = tuple(choose_effects(copy.effects, rng)) if rng.random() < share else ()
             if not effects:
                 continue
             labels = {**original.labels, "condition": copy.name}
@@ -118,19 +121,6 @@ def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iter
             own = {it.name: getattr(original, it.name) for it in fields(original)}
             own |= {"id": prefix + name, "labels": labels}
             yield PlannedCopy(**own, effects=effects, voice=voice_of(original))
-
-
-def _choose(effects: Sequence[Effect | augment.OneOf], rng: Generator) -> Iterator[Effect]:
-    """The effects that happen. A speed is settled now, since it may name a new speaker."""
-    for effect in effects:
-        if rng.random() >= effect.probability:
-            continue
-        if isinstance(effect, augment.OneOf):
-            yield from _choose([draw(effect.effects, rng)], rng)
-        elif isinstance(effect, augment.Speed):
-            yield msgspec.structs.replace(effect, factor=draw(effect.factor, rng))
-        else:
-            yield effect
 
 
 def _new_speaker_prefix(effects: Sequence[Effect]) -> str:

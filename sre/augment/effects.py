@@ -1,14 +1,16 @@
 """Carrying out the effects that `augment` describes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.random import Generator
 
 from sre.augment import channels, noises
 from sre.augment import settings as augment
-from sre.augment.settings import Degradation, Effect, Range
+from sre.augment.music import music
+from sre.augment.settings import Chain, Degradation, Effect, Range
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.io.audio import Audio
@@ -27,6 +29,19 @@ def draw(value: Any, rng: Generator) -> Any:
     if isinstance(value, Range):
         return value.low + (value.high - value.low) * rng.random()
     return value[rng.integers(len(value))] if isinstance(value, tuple | list) else value
+
+
+def choose_effects(chain: Chain, rng: Generator) -> Iterator[Effect]:
+    """The effects that happen. A speed is drawn here, since it may name a new speaker."""
+    for effect in chain:
+        if rng.random() >= effect.probability:
+            continue
+        if isinstance(effect, augment.OneOf):
+            yield from choose_effects((draw(effect.effects, rng),), rng)
+        elif isinstance(effect, augment.Speed):
+            yield replace(effect, factor=draw(effect.factor, rng))
+        else:
+            yield effect
 
 
 def apply_effect(effect: Effect, audio: Audio, rng: Generator, sounds: Sounds) -> Audio:
@@ -63,6 +78,11 @@ def _degrade(
             ripple = draw(effect.ripple, rng)
             handset = channels.handset_response(rate, rng, low=low, high=high, decibels=ripple)
             return channels.convolve(samples, handset)
+        case augment.Clip():
+            limit = float(np.abs(samples).max()) * 10 ** (-draw(effect.gain, rng) / 20)
+            return samples.clip(-limit, limit)
+        case augment.Music():
+            noise = music(length, rate, rng)
         case augment.Noise(folder=str(folder)):
             noise = noises.excerpt(sounds.recording(folder, rng), length, rng)
         case augment.Noise():

@@ -124,12 +124,22 @@ def _clatter(length: int, rate: int, rng: Generator) -> Array:
     return _modulate(_coloured(length, rate, rng), envelope, rate)
 
 
+def _buzz(length: int, rate: int, rng: Generator) -> Array:
+    """The many harmonics of a ground loop, a dimmer or a motor."""
+    period = round(rate / (50, 60, rng.uniform(40, 250))[rng.integers(3)])
+    hertz = fft.rfftfreq(period, 1 / rate)[1:]
+    gains = hertz ** rng.uniform(-1.2, 0) / (1 + (hertz / rng.uniform(1000, 8000)) ** 8)
+    lines = gains * ripple(hertz, rng, decibels=3) * np.exp(2j * np.pi * rng.random(len(hertz)))
+    return np.resize(fft.irfft(np.r_[0, lines], period).astype(np.float32), length)
+
+
 _MAKERS: dict[NoiseKind, Callable[[int, int, Generator], Array]] = {
     "white": lambda length, _, rng: white(length, rng),
     "coloured": _coloured,
     "hvac": _hvac,
     "fluctuating": _fluctuating,
     "clatter": _clatter,
+    "buzz": _buzz,
 }
 
 

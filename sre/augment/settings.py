@@ -16,7 +16,7 @@ V = TypeVar("V")
 
 CLEAN = "clean"  # the condition of an original
 
-NoiseKind = Literal["white", "coloured", "hvac", "fluctuating", "clatter"]
+NoiseKind = Literal["white", "coloured", "hvac", "fluctuating", "clatter", "buzz"]
 CodecName = Literal["gsm", "ulaw", "alaw", "adpcm", "g721", "opus", "mp3"]
 Choices = Annotated[tuple[V, ...], Meta(min_length=1)]
 Folder = Annotated[str, Meta(min_length=1)]
@@ -63,6 +63,10 @@ class Tones(BaseEffect, frozen=True):
     snr: Drawn[Decibels] = Range(0.0, 20.0)
 
 
+class Music(BaseEffect, frozen=True):
+    snr: Drawn[Decibels] = Range(3.0, 20.0)
+
+
 class Reverb(BaseEffect, frozen=True):
     rt60: Drawn[DecayTime] = Range(0.15, 0.8)
     direct: Drawn[Decibels] = Range(-3.0, 12.0)  # the direct path over the echoes
@@ -83,6 +87,10 @@ class Distortion(BaseEffect, frozen=True):
     snr: Drawn[Decibels] = Range(8.0, 22.0)
 
 
+class Clip(BaseEffect, frozen=True):
+    gain: Drawn[Decibels] = Range(3.0, 22.0)  # the peak over the level at which it is cut off
+
+
 class Speed(BaseEffect, frozen=True):
     factor: Drawn[Factor] = (0.9, 1.1)
     new_speaker: bool = False
@@ -96,12 +104,15 @@ class Cut(BaseEffect, frozen=True):
     seconds: Drawn[Duration] = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0, 50.0, 60.0)
 
 
-Degradation = Noise | Babble | Tones | Reverb | Handset | Codec | Distortion
+Degradation = Noise | Babble | Tones | Music | Reverb | Handset | Codec | Distortion | Clip
 Effect = Degradation | Speed | Cut
 
 
 class OneOf(BaseEffect, frozen=True, tag="one-of"):
     effects: Choices[Effect]
+
+
+Chain = tuple[Effect | OneOf, ...]
 
 
 class Copy(Settings, frozen=True):
@@ -124,8 +135,12 @@ class AugmentSettings(Settings, frozen=True):
     def effects(self) -> Iterator[Effect]:
         """Every effect that some copy may use."""
         for copy in self.copies:
-            for effect in copy.effects:
-                yield from effect.effects if isinstance(effect, OneOf) else [effect]
+            yield from possible_effects(copy.effects)
+
+
+def possible_effects(chain: Chain) -> Iterator[Effect]:
+    for effect in chain:
+        yield from effect.effects if isinstance(effect, OneOf) else [effect]
 
 
 # The development set of the MITLL SRE12 paper, section 2.1.

@@ -1,0 +1,1 @@
+"""Networks as embedders: ours, and pretrained ones."""
