@@ -28,14 +28,15 @@ class PlannedCopy(Segment):
 
     effects: tuple[Effect, ...]
     voice: str  # the original's speaker, who stays out of the babble
+    domain: str = ""  # copies in one domain draw the same room, device and noise
 
 
 def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[Segment]:
     """Each original, labelled clean, and then its copies. Copies made earlier pass through."""
     planned: list[Segment] = []
-    cuts_of = Counter(voice_of(segment) for segment in segments if _is_original(segment))
+    cuts_of = Counter(voice_of(segment) for segment in segments if is_original(segment))
     for segment in segments:
-        if not _is_original(segment):
+        if not is_original(segment):
             planned.append(segment)
             continue
         labels = {**segment.labels, "source": segment.id, "condition": CLEAN}
@@ -63,7 +64,7 @@ def build_library(effects: Iterable[Effect], segments: Sequence[Segment]) -> Lib
             case augment.Noise(folder=str(folder)) | augment.Reverb(folder=str(folder)):
                 library.add_folder(folder)
             case augment.Babble():
-                library.add_talkers([s for s in segments if _is_original(s)])
+                library.add_talkers([s for s in segments if is_original(s)])
             case augment.Codec():
                 for name in np.atleast_1d(effect.kind):
                     require_codec(name)
@@ -82,8 +83,10 @@ class Augmenter:
             return audio
         rng = _generator(self.seed, "audio", segment.id)
         sounds = SoundsFor(self.library, segment.voice, audio.rate)
-        for effect in segment.effects:
-            audio = apply_effect(effect, audio, rng, sounds)
+        for place, effect in enumerate(segment.effects):
+            shared = segment.domain and not isinstance(effect, augment.Cut)
+            draws = _generator(self.seed, segment.domain, place) if shared else rng
+            audio = apply_effect(effect, audio, draws, sounds)
         peak = float(np.abs(audio.samples).max())
         return on_both_sides(audio, lambda side: side / peak) if peak > 1 else audio
 
@@ -92,7 +95,7 @@ def _generator(*keys: object) -> Generator:
     return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(keys).encode()).digest()[:16]))
 
 
-def _is_original(segment: Segment) -> bool:
+def is_original(segment: Segment) -> bool:
     return "source" not in segment.labels or segment.labels.get("condition", CLEAN) == CLEAN
 
 
@@ -110,17 +113,22 @@ def _copies(original: Segment, settings: AugmentSettings, own_cuts: int) -> Iter
             name = f"{original.id}-{copy.name}" + (f"-{number}" if copy.repeat > 1 else "")
             rng = _generator(settings.seed, "plan", name)
             effects = tuple(choose_effects(copy.effects, rng)) if rng.random() < share else ()
-            if not effects:
-                continue
-            labels = {**original.labels, "condition": copy.name}
-            if any(isinstance(effect, augment.Speed | augment.Cut) for effect in effects):
-                labels.pop(speech_labels.LABEL, None)  # its times are for the original
-            prefix = _new_speaker_prefix(effects)
-            if "speaker" in labels:
-                labels["speaker"] = prefix + labels["speaker"]
-            own = {it.name: getattr(original, it.name) for it in fields(original)}
-            own |= {"id": prefix + name, "labels": labels}
-            yield PlannedCopy(**own, effects=effects, voice=voice_of(original))
+            if effects:
+                yield planned_copy(original, name, copy.name, effects)
+
+
+def planned_copy(
+    original: Segment, name: str, condition: str, effects: tuple[Effect, ...], domain: str = ""
+) -> PlannedCopy:
+    labels = {**original.labels, "source": original.id, "condition": condition}
+    if any(isinstance(effect, augment.Speed | augment.Cut) for effect in effects):
+        labels.pop(speech_labels.LABEL, None)  # its times are for the original
+    prefix = _new_speaker_prefix(effects)
+    if "speaker" in labels:
+        labels["speaker"] = prefix + labels["speaker"]
+    own = {it.name: getattr(original, it.name) for it in fields(original)}
+    own |= {"id": prefix + name, "labels": labels}
+    return PlannedCopy(**own, effects=effects, voice=voice_of(original), domain=domain)
 
 
 def _new_speaker_prefix(effects: Sequence[Effect]) -> str:

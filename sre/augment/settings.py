@@ -123,9 +123,30 @@ class Copy(Settings, frozen=True):
     per_speaker: Annotated[int, Meta(ge=1)] | None = None  # about so many cuts at most get one
 
 
+PLACES: Chain = (
+    Reverb(rt60=Range(0.2, 1.2), direct=Range(-10.0, 10.0), probability=0.35),
+    OneOf((Noise(), Noise(kind="buzz"), Babble(), Music()), probability=0.45),
+    OneOf(
+        (Handset(), Handset(high_cut=Range(4000.0, 9000.0), ripple=Range(4.0, 12.0))),
+        probability=0.55,
+    ),
+    Clip(probability=0.12),
+    OneOf((Distortion(), Codec(kind="gsm")), probability=0.2),
+)
+
+
+class Domains(Settings, frozen=True):
+    """For calibration alone. Each is one draw of the effects, which many speakers' cuts share."""
+
+    count: Annotated[int, Meta(ge=0, le=10000)] = 0
+    effects: Chain = PLACES
+    seed: Annotated[int, Meta(ge=0)] = 0
+
+
 class AugmentSettings(Settings, frozen=True):
     copies: tuple[Copy, ...] = ()
     seed: int = 0
+    domains: Domains = Domains()
 
     def __post_init__(self) -> None:
         name, uses = Counter([CLEAN, *(copy.name for copy in self.copies)]).most_common(1)[0]

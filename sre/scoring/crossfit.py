@@ -5,7 +5,7 @@ scored by back-ends trained on everyone else, and the calibration is fitted on t
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -19,6 +19,8 @@ from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
 from sre.scoring.held_out import (
+    DOMAIN_ENROLMENT_SIZES,
+    ENROLMENT_SIZES,
     FEWEST_SPEAKERS,
     Round,
     deal_folds,
@@ -26,6 +28,7 @@ from sre.scoring.held_out import (
     families,
     sources,
     trial_speakers,
+    within_domain,
 )
 from sre.scoring.scorer import Scorer
 
@@ -48,17 +51,23 @@ def train_calibrator(
     part_vectors: Sequence[Vectors],
     trainers: Sequence[Trainer],
     development: Sequence[Vectors] | None = None,
+    *,
+    only: Collection[str] | None = None,
+    domains: Sequence[Vectors] | None = None,
 ) -> Calibrator | None:
     """Fit on trials among the `development` speakers, or else among the training speakers.
 
-    The trials use the cuts that every part has. The result is None where
-    the data cannot support a calibration.
+    The trials use the cuts that every part has, of `only` some speakers if those are named.
+    `domains` are copies of their cuts, which meet others of the same `condition`. The result is
+    None where the data cannot support a calibration.
     """
     if settings.method == "none":
         return None
     settings.methods(len(trainers))  # a wrong count fails before the long work
     try:
-        held = score_held_out(part_vectors, trainers, development, folds=settings.folds)
+        held = score_held_out(
+            part_vectors, trainers, development, folds=settings.folds, only=only, domains=domains
+        )
     except SreError as error:
         log.warning("the model is uncalibrated: %s", error)
         return None
@@ -72,6 +81,8 @@ def score_held_out(
     development: Sequence[Vectors] | None = None,
     *,
     folds: int,
+    only: Collection[str] | None = None,
+    domains: Sequence[Vectors] | None = None,
 ) -> HeldOutScores:
     pool = _shared_cuts(development or part_vectors)
     labelled = [it.with_array(it.array[:, :0]) for it in part_vectors]
@@ -82,22 +93,29 @@ def score_held_out(
     )
     training_family, pool_family = np.split(family, [len(both[0])])
     speakers = trial_speakers(pool[0], pool_family)
+    speakers = [it for it in speakers if only is None or it.name in only]
     if (count := len({speaker.family for speaker in speakers})) < FEWEST_SPEAKERS:
         raise SreError(
             f"calibration needs {FEWEST_SPEAKERS} speakers with two or more cuts, and there are "
             f"{count}: add speakers, or give --data calibration=DIR"
         )
     seen = np.isin([speaker.family for speaker in speakers], training_family).any()
-    dealt = deal_folds(speakers, folds if seen else 1)
+    dealt = deal_folds(speakers, folds if seen and only is None else 1)
     count = sum(map(len, dealt))
     log.info("calibration: scoring %d held-out speakers in %d folds", count, len(dealt))
 
+    copies = _copies_by_domain(pool[0], domains[0]) if domains else []
+    if domains:
+        pool = [Vectors.concatenate(both) for both in zip(pool, domains, strict=True)]
     rng = np.random.default_rng(0)
     rounds: list[Round] = []
     part_scores: list[list[Array]] = [[] for _ in trainers]
     for fold in track(dealt, "Calibrating", len(dealt)):
         held = set(compress(both[0].ids, np.isin(training_family, [it.family for it in fold])))
-        drawn = list(draw_rounds(fold, int(np.clip(MODELS // (8 * count), 1, 4)), rng))
+        repeats = int(np.clip(MODELS // (len(ENROLMENT_SIZES) * count), 1, 4))
+        drawn = list(draw_rounds(fold, ENROLMENT_SIZES * repeats, rng))
+        for copy_of in copies:
+            drawn += draw_rounds(within_domain(fold, copy_of), DOMAIN_ENROLMENT_SIZES, rng)
         for part, train in enumerate(trainers):
             with quietly():
                 scorer = train(_without(held, part_vectors[part]))
@@ -105,6 +123,17 @@ def score_held_out(
         rounds += drawn
     enroll, test, key = _as_trials(rounds, pool[0])
     return HeldOutScores([np.concatenate(scores) for scores in part_scores], key, enroll, test)
+
+
+def _copies_by_domain(pool: Vectors, domains: Vectors) -> list[dict[int, int]]:
+    """From each original's row to its copy's, once `domains` follow the `pool`."""
+    row_of = {name: row for row, name in enumerate(pool.ids)}
+    copies: dict[str, dict[int, int]] = {}
+    names = zip(domains.label("condition").tolist(), sources(domains).tolist(), strict=True)
+    for row, (domain, source) in enumerate(names, len(pool)):
+        if source in row_of:
+            copies.setdefault(domain, {})[row_of[source]] = row
+    return list(copies.values())
 
 
 def _shared_cuts(parts: Sequence[Vectors]) -> Sequence[Vectors]:

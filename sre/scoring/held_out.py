@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 FEWEST_SPEAKERS = 10
 MOST_SPEAKERS = 400  # more would cost time and add little
 ENROLMENT_SIZES = (1, 5, 1, 3, 1, 5, 2, 10)
+DOMAIN_ENROLMENT_SIZES = (1, 1, 1, 1, 1, 1, 2, 3)
 DEGRADED_ENROLMENTS = 0.25
 TESTS_PER_SPEAKER = 16
 NONTARGETS_PER_TEST = 12
@@ -103,13 +104,30 @@ def deal_folds(speakers: list[Speaker], folds: int) -> list[list[Speaker]]:
     return [fold[:: -(-len(fold) // MOST_SPEAKERS)] for fold in dealt[:needed]]
 
 
-def draw_rounds(speakers: list[Speaker], repeats: int, rng: np.random.Generator) -> Iterator[Round]:
+def within_domain(speakers: list[Speaker], copy_of: Mapping[int, int]) -> list[Speaker]:
+    """The speakers as one domain has them. `copy_of` leads from an original's row to its copy's."""
+    found = []
+    for speaker in speakers:
+        sessions = [
+            [[copy_of[it[0]]] for it in one if it[0] in copy_of] for one in speaker.sessions
+        ]
+        if len(sessions := list(filter(None, sessions))) > 1:
+            found.append(replace(speaker, sessions=sessions))
+    return found
+
+
+def draw_rounds(
+    speakers: list[Speaker], sizes: Sequence[int], rng: np.random.Generator
+) -> Iterator[Round]:
+    """A round for each size of enrolment."""
+    if len(speakers) < 2:
+        return
     gender = np.array([speaker.gender for speaker in speakers])
     family = np.array([speaker.family for speaker in speakers])
     chances = np.where(gender[:, None] == gender, 1, CROSS_GENDER) * (family[:, None] != family)
     chances *= np.minimum(1, NONTARGETS_PER_TEST / chances.sum(axis=0).clip(1))
     np.fill_diagonal(chances, 1)
-    for size in ENROLMENT_SIZES * repeats:
+    for size in sizes:
         enrolments, tests = zip(*(_split(one, size, rng) for one in speakers), strict=True)
         owners = np.repeat(np.arange(len(speakers)), [len(rows) for rows in tests])
         models, places = np.nonzero(rng.random((len(speakers), len(owners))) < chances[:, owners])

@@ -16,7 +16,7 @@ def calibration_sample(cuts: Vectors, most: int) -> Array:
     """A mask of about `most` rows, even over the speakers who give trials and their sessions."""
     if len(cuts) <= most:
         return np.ones(len(cuts), bool)
-    mask, speakers = np.zeros(len(cuts), bool), _speakers(cuts)
+    mask, speakers = np.zeros(len(cuts), bool), sampled_speakers(cuts)
     if len(speakers) < FEWEST_SPEAKERS:
         mask[np.linspace(0, len(cuts) - 1, most).astype(int)] = True
         return mask
@@ -27,10 +27,10 @@ def calibration_sample(cuts: Vectors, most: int) -> Array:
 
 
 def trial_speaker_names(cuts: Vectors) -> list[str]:
-    return [speaker.name for speaker in _speakers(cuts)]
+    return [speaker.name for speaker in sampled_speakers(cuts)]
 
 
-def _speakers(cuts: Vectors) -> list[Speaker]:
+def sampled_speakers(cuts: Vectors) -> list[Speaker]:
     with quietly():  # calibration itself warns of what the speakers lack
         speakers = trial_speakers(cuts, families(cuts.label("speaker"), sources(cuts)))
     return speakers[:: max(-(-len(speakers) // MOST_SPEAKERS), 1)]

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 DILATIONS = (1, 2, 3)
+STRIDE = 4  # features to a frame
+REACH = 14  # frames on each side that one depends on, at most
 
 
 class Convolution(nn.Module):
