@@ -4,11 +4,13 @@ Each part is calibrated on its score and the quality measures, and the parts are
 """
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from sre.core.errors import SreError
 from sre.core.model import Array, Model, Settings
@@ -65,6 +67,10 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
     enough_speech: float  # seconds; a side with less has its ratios drawn toward 0
     # The shares of voice between which a side's match goes from counting for nothing to fully.
     match_by_voice: tuple[float, float] = (0.3, 0.6)
+    limits: tuple[float, float] | None = None  # that the ratios approach, below and above 0
+    linear_share: float = 0.6  # of a limit, up to which ratios are left alone
+    leading: tuple[Fusion, ...] = ()  # of the first two parts, the first three, and so on
+    stranger: float | None = None  # the mean ratio of the non-target trials
 
     def apply(
         self,
@@ -92,7 +98,7 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
             part_llrs = np.array([curve.llrs(scores[at], conditions) for curve, scores in parts])
             trust = np.minimum(model_trust[pairs[0]], test_trust[pairs[1]])
             voiced = np.minimum(model_voice[pairs[0]], test_voice[pairs[1]])
-            fused = trust * self.fusion.llrs(part_llrs)
+            fused = trust * self._capped(self.fusion.llrs(part_llrs))
             llrs[at] = np.minimum(fused, voiced * fused)
 
         parallel_each(calibrate, blocks(len(trials), BLOCK))
@@ -101,13 +107,29 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
     def for_parts(self, indices: Sequence[int]) -> "Calibrator":
         """For the scores of only these parts, in this order.
 
-        The fusion's weights hold only for the whole set, so of fewer the first one's curve counts.
+        Fusions are fitted only for runs of parts from the first. Any other parts get no weight.
         """
         if list(indices) == list(range(len(self.curves))):
             return self
-        first = Fusion(np.eye(len(indices), dtype=np.float32)[0], 0.0)
+        run = next((at for at, index in enumerate(indices) if at != index), len(indices))
+        fusion = [UNFUSED, UNFUSED, *self.leading][: run + 1][-1]
+        weights = np.pad(fusion.weights, (0, len(indices) - len(fusion.weights)))
         curves = [self.curves[index] for index in indices]
-        return msgspec.structs.replace(self, curves=curves, fusion=first)
+        return replace(self, curves=curves, fusion=Fusion(weights, fusion.offset), leading=())
+
+    def followed_by(self, scale: float, shift: float) -> "Calibrator":
+        """With the ratios of the whole set of parts scaled and shifted, before they are capped."""
+        fusion = Fusion(scale * self.fusion.weights, scale * self.fusion.offset + shift)
+        return replace(self, fusion=fusion)
+
+    def _capped(self, llrs: Array) -> Array:
+        """The limits are never reached, so that the strongest ratios keep their order."""
+        if self.limits is None:
+            return llrs
+        limits = np.abs(np.where(llrs > 0, np.float32(self.limits[1]), np.float32(self.limits[0])))
+        excess = np.maximum(np.abs(llrs) - self.linear_share * limits, 0)
+        room = (1 - self.linear_share) * limits
+        return llrs - np.sign(llrs) * excess * excess / (room + excess)
 
     def _trust(self, side: Side) -> Array:
         shares = side.total(side.numbers("duration")) / self.enough_speech
@@ -127,14 +149,19 @@ def fit_calibrator(
     test: Vectors | None = None,
     *,
     labelled: Vectors | None = None,
+    independent: tuple[int, int] | None = None,
 ) -> Calibrator:
-    """Fit on scores in the order of the key. Classifiers learn from `labelled`, or the cuts."""
+    """Fit on scores in the order of the key. Classifiers learn from `labelled`, or the cuts.
+
+    `independent` counts the targets and the non-targets, where the key repeats the same speech.
+    """
     targets = key.targets
     if targets is None or targets.all() or not targets.any():
         raise SreError("calibration needs a key with both target and non-target trials")
     if not 0 < settings.prior < 1:
         raise SreError(f"the prior must be between 0 and 1, not {settings.prior}")
     kept = _sample(targets)
+    limits = _limits(*independent or (int(targets.sum()), int((~targets).sum())))
     sides = trial_sides(enroll, test, key)
     if labelled is None:
         widest = max(side.cuts.dimension for side in sides)
@@ -146,11 +173,12 @@ def fit_calibrator(
         _fit_curve(settings, method, scores[kept], conditions, targets)
         for method, scores in zip(settings.methods(len(part_scores)), part_scores, strict=True)
     ]
-    fusion = UNFUSED
+    parts = zip(curves, part_scores, strict=True)
+    part_llrs = np.array([curve.llrs(scores[kept], conditions) for curve, scores in parts])
+    counts = range(2, len(curves) + 1)
+    fusions = [fit_fusion(part_llrs[:count], targets, prior=settings.prior) for count in counts]
+    fusion = fusions.pop() if fusions else UNFUSED
     if len(curves) > 1:
-        parts = zip(curves, part_scores, strict=True)
-        part_llrs = np.array([curve.llrs(scores[kept], conditions) for curve, scores in parts])
-        fusion = fit_fusion(part_llrs, targets, prior=settings.prior)
         log.info("fusion weights: %s", ", ".join(f"{weight:.2f}" for weight in fusion.weights))
     log.info(
         "calibrated on %d target and %d non-target trials, with %s",
@@ -158,7 +186,13 @@ def fit_calibrator(
         (~targets).sum(),
         ", ".join(measure.name for measure in measures) or "no quality measures",
     )
-    return Calibrator(measures, curves, fusion, _enough_speech(sides))
+    calibrator = Calibrator(
+        *(measures, curves, fusion, _enough_speech(sides)),
+        limits=limits,
+        leading=tuple(fusions),
+    )
+    strangers = calibrator._capped(fusion.llrs(part_llrs[:, ~targets]))
+    return replace(calibrator, stranger=float(strangers.mean()))
 
 
 def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) -> tuple[Side, Side]:
@@ -169,6 +203,11 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
         unknown(trials.models) if enroll is None else Side(*model_cuts(enroll, trials.models)),
         unknown(trials.tests) if test is None else Side.of(test_cuts(test, trials.tests)),
     )
+
+
+def _limits(targets: int, nontargets: int) -> tuple[float, float]:
+    """Among n trials of a class, no error rarer than one in n can be seen."""
+    return -math.log(targets + 2), math.log(nontargets + 2)
 
 
 def _training_conditions(

@@ -44,6 +44,7 @@ class HeldOutScores:
     key: Trials
     enroll: Vectors
     test: Vectors
+    independent: tuple[int, int]  # targets and non-targets that differ in speaker or in source
 
 
 def train_calibrator(
@@ -71,8 +72,8 @@ def train_calibrator(
     except SreError as error:
         log.warning("the model is uncalibrated: %s", error)
         return None
-    cuts = held.enroll, held.test
-    return fit_calibrator(settings, held.part_scores, held.key, *cuts, labelled=part_vectors[0])
+    trials = held.part_scores, held.key, held.enroll, held.test
+    return fit_calibrator(settings, *trials, labelled=part_vectors[0], independent=held.independent)
 
 
 def score_held_out(
@@ -122,7 +123,24 @@ def score_held_out(
             part_scores[part] += [scorer.score(*_as_trials([one], pool[part])) for one in drawn]
         rounds += drawn
     enroll, test, key = _as_trials(rounds, pool[0])
-    return HeldOutScores([np.concatenate(scores) for scores in part_scores], key, enroll, test)
+    scores = [np.concatenate(pieces) for pieces in part_scores]
+    return HeldOutScores(scores, key, enroll, test, _independent(rounds, pool[0]))
+
+
+def _independent(rounds: Sequence[Round], pool: Vectors) -> tuple[int, int]:
+    """Rounds and copies bring one speaker and one stretch of speech together many times."""
+    speaker, source = (
+        np.unique(it, return_inverse=True)[1] for it in (pool.label("speaker"), sources(pool))
+    )
+    pairs = np.concatenate(
+        [
+            speaker[[rows[0] for rows in one.enrolments]][one.pairs[0]] * len(pool)
+            + source[one.tests[one.pairs[1]]]
+            for one in rounds
+        ]
+    )
+    targets = np.concatenate([one.targets for one in rounds])
+    return len(np.unique(pairs[targets])), len(np.unique(pairs[~targets]))
 
 
 def _copies_by_domain(pool: Vectors, domains: Vectors) -> list[dict[int, int]]:

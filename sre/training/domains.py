@@ -33,7 +33,7 @@ def spared_speakers(segments: Sequence[Segment]) -> list[str]:
 def domain_vectors(
     settings: Domains, parts: Sequence[Part], data: TrainingSet, only: Collection[str] | None
 ) -> list[Vectors] | None:
-    """Each part's vectors of some calibration speakers in each domain, which is their `condition`."""
+    """Each part's vectors of calibration speakers in each domain, which is their `condition`."""
     cuts = _originals(data.segments)
     speakers = [it for it in _speakers(cuts) if only is None or it.name in only]
     if not settings.count or len(speakers) < FEWEST_SPEAKERS:

@@ -14,7 +14,7 @@ from sre.core.model import Array, Model
 _OUTSIDE_FILE = re.compile(rb"[\x00\x08]location")
 
 
-class Graph(Model, frozen=True, tag="Graph.onnx"):
+class Graph(Model, frozen=True, tag="OnnxGraph"):
     content: Array  # the bytes of an ONNX file
 
     @classmethod
