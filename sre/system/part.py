@@ -11,10 +11,11 @@ from sre.core.segment import Segment, StoredFeatures
 from sre.core.vectors import Vectors
 from sre.embedders.base import untrained
 from sre.embedders.gmm_embedder import GmmEmbedder
+from sre.embedders.network.embedder import Network
 from sre.frontend.frontend import Frontend
 from sre.scoring.scorer import Scorer
 
-AnyEmbedder = GmmEmbedder
+AnyEmbedder = GmmEmbedder | Network
 
 # The embedders of the first bundled model, in its order. Stored vectors name their parts but not
 # their widths, and a later model needs those to find the parts that it shares with them.

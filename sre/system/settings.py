@@ -14,6 +14,7 @@ from sre.backends.settings import BackendSettings
 from sre.core.errors import SreError
 from sre.core.model import Settings
 from sre.embedders.ipdf import IpdfSettings
+from sre.embedders.network.settings import NetworkSettings
 from sre.embedders.residual import ResidualSettings
 from sre.embedders.total_variability_training import IvectorSettings
 from sre.frontend.sad.cascade import TWO_SIDED
@@ -27,7 +28,7 @@ from sre.system.settings_errors import explain
 
 S = TypeVar("S", bound=Settings)
 Table = dict[str, Any]
-ExtractorSettings = IvectorSettings | IpdfSettings | ResidualSettings
+ExtractorSettings = IvectorSettings | IpdfSettings | ResidualSettings | NetworkSettings
 Overrides = Mapping[str, Any] | Sequence[str]  # {"ubm.components": 64} or ["ubm.components=64"]
 
 DEFAULT_CONFIG = Path(__file__).with_name("default.toml")
@@ -40,10 +41,11 @@ PATH_KEYS = ("folder", "model")
 class PartSettings(Settings, frozen=True):
     frontend: FrontendSettings = field(default_factory=FrontendSettings)
     ubm: UbmSettings = field(default_factory=UbmSettings)
-    extractor: Literal["ivector", "ipdf", "residual"] = "ivector"
+    extractor: Literal["ivector", "ipdf", "residual", "network"] = "ivector"
     ivector: IvectorSettings = field(default_factory=IvectorSettings)
     ipdf: IpdfSettings = field(default_factory=IpdfSettings)
     residual: ResidualSettings = field(default_factory=ResidualSettings)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     normalisation: NormalisationSettings = field(default_factory=NormalisationSettings)
 

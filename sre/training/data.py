@@ -2,10 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sre.augment.copies import build_augmenter, plan_copies
+from sre.augment.settings import Domains, Effect
 from sre.core.segment import Pipe, Segment
 from sre.frontend.speech import CutReader, SpeechFinder
 from sre.io.model_file import digest
@@ -35,17 +38,24 @@ class TrainingSet:
         self.shards = [self.planned[at] for at in shard_rows(len(self.planned))]
         parts = list(settings.parts.values())
         self.read = CutReader.of(speech, parts, build_augmenter(augment, segments))
-        folders = [getattr(effect, "folder", None) for effect in augment.effects()]
-        sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
-        files = [getattr(segment.audio, "path", segment.audio) for segment in segments] + sounds
         self.key = digest(
-            augment,
+            replace(augment, domains=Domains()),  # which make no copies for training
             speech.channel,
             speech.detector and (speech.detector, speech.pauses),
             max(self.read.rates) if augment.copies else None,  # at which copies are made
-            [digest(shard) for shard in self.shards],  # in pieces, to keep the memory small
-            [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],
+            audio_key(self.planned, augment.effects()),
         )
+
+
+def audio_key(segments: Sequence[Segment], effects: Iterable[Effect] = ()) -> str:
+    """Changes with the segments, their files, or the recordings that the effects draw on."""
+    folders = [getattr(effect, "folder", None) for effect in effects]
+    sounds = [path for folder in folders if folder for path in sorted(Path(folder).rglob("*"))]
+    files = [*dict.fromkeys(getattr(it.audio, "path", it.audio) for it in segments), *sounds]
+    return digest(  # in pieces, to keep the memory small
+        [digest(segments[at]) for at in shard_rows(len(segments))],
+        [digest([_version(it) for it in files[at]]) for at in shard_rows(len(files))],
+    )
 
 
 def _version(source: object) -> object:

@@ -22,6 +22,7 @@ from sre.system.part import AnyEmbedder, Part
 from sre.system.settings import PartSettings
 from sre.training.data import TrainingSet
 from sre.training.feature_store import FeatureSet, FeatureStore
+from sre.training.network import train_network
 from sre.training.stages import extractor_stage, statistics_folder, ubm_stage, vectors_stage
 from sre.training.workspace import Workspace, timed
 
@@ -37,6 +38,7 @@ class Materials:
     sources: Mapping[str, Source]  # for each stage
     workspace: Workspace
     frontends: list[Frontend]  # of all the parts, whose features are computed in one pass
+    spared: list[str] | None = None  # if a network needs any: the speakers who calibrate it
     ubms: dict[str, AnyUbm] = field(default_factory=dict)  # parts may share one
     _stores: dict[TrainingSet, FeatureStore] = field(default_factory=dict)
 
@@ -111,9 +113,14 @@ def _train_gmm_embedder(
     return replace(start, ubm=ubm, extractor=extractor)
 
 
+def _train_network(settings: PartSettings, materials: Materials) -> AnyEmbedder:
+    spared = materials.spared or ()
+    return train_network(settings.network, materials.audio(), spared, materials.workspace)
+
+
 # For each `extractor` that has no UBM. It reads `materials.audio()`, and files its steps in
 # `materials.workspace`.
-TRAINERS: dict[str, Callable[[PartSettings, Materials], AnyEmbedder]] = {}
+TRAINERS: dict[str, Callable[[PartSettings, Materials], AnyEmbedder]] = {"network": _train_network}
 
 
 class _FiledVectors(Model, frozen=True, tag="FiledVectors"):

@@ -5,12 +5,13 @@ from collections.abc import Collection
 from importlib.util import find_spec
 
 from sre.augment.copies import is_original
+from sre.augment.settings import possible_effects
 from sre.core.errors import SreError
 from sre.embedders.network.embedder import Network
 from sre.embedders.network.graph import Graph
 from sre.embedders.network.settings import NetworkSettings
 from sre.training.crops import prepare_crops
-from sre.training.data import TrainingSet
+from sre.training.data import TrainingSet, audio_key
 from sre.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -31,10 +32,9 @@ def train_network(
         for it in sorted(data.segments, key=lambda segment: segment.id)
         if is_original(it) and it.labels.get("speaker", "") not in left_out
     ]
-    inputs = data.originals_key, sorted(spared)
+    inputs = audio_key(cuts, possible_effects(settings.effects))
 
     def train() -> Network:
-        require_pytorch()
         from sre.embedders.network.layers import REACH, STRIDE
         from sre.embedders.network.learning import export, learn
 

@@ -17,7 +17,8 @@ from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.segments import build_frontend
 from sre.frontend.speech import SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
-from sre.scoring.crossfit import train_calibrator
+from sre.scoring.calibration import Calibrator
+from sre.scoring.crossfit import Trainer, train_calibrator
 from sre.scoring.scorer import train_scorer
 from sre.system.cluster import computing
 from sre.system.part import Part, every_part, require_suitable
@@ -30,6 +31,7 @@ from sre.system.settings import (
 )
 from sre.system.system import System, load
 from sre.training.data import TrainingSet
+from sre.training.domains import domain_vectors, spared_speakers
 from sre.training.embedders import (
     Materials,
     Source,
@@ -38,6 +40,7 @@ from sre.training.embedders import (
     train_embedder,
     training_vectors,
 )
+from sre.training.network import require_pytorch
 from sre.training.workspace import open_workspace, timed
 
 log = logging.getLogger(__name__)
@@ -80,6 +83,9 @@ def train(
     parts = [_kept(name, it, earlier, own, first) for name, it in chosen.parts.items()]
     if "backend" in stages:
         _require_speakers(own.get("backend", main), chosen)
+    new = [chosen.parts[part.name].extractor for part in parts if not part.embedder]
+    if "network" in new and not isinstance(first, Vectors):
+        require_pytorch()
     for cuts in (main, *own.values()):
         if isinstance(cuts, list):
             require_suitable(parts, cuts)
@@ -90,7 +96,8 @@ def train(
         usual = _source(main, chosen, speech, "backend")
         sources = dict.fromkeys(("ubm", "extractor", "backend"), usual) | sources
     with computing(jobs, scheduler, chosen.cluster), open_workspace(work) as workspace:
-        materials = Materials(sources, workspace, [it.frontend for it in parts if it.frontend])
+        frontends = [it.frontend for it in parts if it.frontend]
+        materials = Materials(sources, workspace, frontends, _spared(chosen, sources))
         return _Training(replace(chosen, cluster=None), speech, parts, materials).run(stages)
 
 
@@ -136,14 +143,36 @@ class _Training:
                 replace(part, scorer=fit(own), fingerprint=part.fingerprint or own.fingerprint)
                 for part, fit, own in zip(self.parts, trainers, vectors["backend"], strict=True)
             ]
-        calibrator, settings = None, self.settings.calibration
-        if "calibration" in stages and settings.method != "none":
+        calibrator = None
+        if "calibration" in stages and self.settings.calibration.method != "none":
             with timed("calibration"):
-                development = vectors.get("calibration")
-                calibrator = train_calibrator(settings, vectors["backend"], trainers, development)
+                calibrator = self._calibrator(parts, vectors, trainers)
         if calibrator is None and self.settings.known_speakers.out_of_set is not None:
             log.warning("this model cannot score until it is calibrated, for known_speakers")
         return System(parts, calibrator, self.settings, self.speech)
+
+    def _calibrator(
+        self, parts: list[Part], vectors: dict[str, list[Vectors]], trainers: Sequence[Trainer]
+    ) -> Calibrator | None:
+        settings, spared, sources = self.settings, self.materials.spared, self.materials.sources
+        if spared == []:
+            log.warning(
+                "the model is uncalibrated: too few speakers to keep ten from the network, so add "
+                "speakers, or give --data calibration=DIR"
+            )
+            return None
+        source, domains = sources.get("calibration", sources["backend"]), None
+        if isinstance(source, TrainingSet):
+            domains = domain_vectors(settings.augment.domains, parts, source, spared)
+        development = vectors.get("calibration")
+        return train_calibrator(
+            settings.calibration,
+            vectors["backend"],
+            trainers,
+            development,
+            only=spared,
+            domains=domains,
+        )
 
     def _vectors(self, part: Part, settings: PartSettings, stage: str) -> Vectors:
         source = self.materials.sources[stage]
@@ -221,6 +250,15 @@ def _kept(
         return Part(name, with_ubm)
     frontend = build_frontend(settings.frontend)
     return Part(name, GmmEmbedder(frontend, stored_features=_is_stored(data)))
+
+
+def _spared(settings: SystemSettings, sources: Mapping[str, Source]) -> list[str] | None:
+    """A network knows its training speakers by heart, and cannot be trained again for each fold."""
+    has_network = any(it.extractor == "network" for it in settings.parts.values())
+    data = sources["backend"]
+    if not has_network or settings.calibration.method == "none" or "calibration" in sources:
+        return None
+    return spared_speakers(data.segments) if isinstance(data, TrainingSet) else None
 
 
 def _speech_finder(
