@@ -67,8 +67,8 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
     enough_speech: float  # seconds; a side with less has its ratios drawn toward 0
     # The shares of voice between which a side's match goes from counting for nothing to fully.
     match_by_voice: tuple[float, float] = (0.3, 0.6)
-    limits: tuple[float, float] | None = None  # that the ratios approach, below and above 0
-    linear_share: float = 0.6  # of a limit, up to which ratios are left alone
+    limits: tuple[float, float] | None = None  # the log ratios that its trials can support
+    headroom: float = 0.25  # beyond them, into which all stronger ones are squeezed in order
     leading: tuple[Fusion, ...] = ()  # of the first two parts, the first three, and so on
     stranger: float | None = None  # the mean ratio of the non-target trials
 
@@ -123,13 +123,11 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         return replace(self, fusion=fusion)
 
     def _capped(self, llrs: Array) -> Array:
-        """The limits are never reached, so that the strongest ratios keep their order."""
         if self.limits is None:
             return llrs
-        limits = np.abs(np.where(llrs > 0, np.float32(self.limits[1]), np.float32(self.limits[0])))
-        excess = np.maximum(np.abs(llrs) - self.linear_share * limits, 0)
-        room = (1 - self.linear_share) * limits
-        return llrs - np.sign(llrs) * excess * excess / (room + excess)
+        supported = llrs.clip(*self.limits)
+        excess = llrs - supported
+        return supported + excess * self.headroom / (self.headroom + np.abs(excess))
 
     def _trust(self, side: Side) -> Array:
         shares = side.total(side.numbers("duration")) / self.enough_speech

@@ -48,6 +48,7 @@ class Learner(nn.Module):
 def learn(settings: NetworkSettings, batches: Batches, classes: int, checkpoint: Path) -> Learner:
     """Goes on from `checkpoint` if it is there, and ends as an unbroken run would."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_num_threads(settings.threads)  # which the last bits depend on, unlike `--jobs`
     with torch.random.fork_rng([]):
         torch.manual_seed(settings.seed)
         learner = Learner(settings, classes).to(device)
@@ -75,8 +76,8 @@ def learn(settings: NetworkSettings, batches: Batches, classes: int, checkpoint:
         if (step + 1) % CHECKPOINT_STEPS == 0 or step == steps[-1]:
             log.info("network: step %d, loss %.3f", step + 1, torch.stack(losses).mean().item())
             losses.clear()
-            with atomic_path(checkpoint) as temporary:
-                torch.save((step + 1, [it.state_dict() for it in stateful]), temporary)
+            with atomic_path(checkpoint) as temporary, temporary.open("wb") as file:
+                torch.save((step + 1, [it.state_dict() for it in stateful]), file)
     return learner.cpu().eval()
 
 

@@ -51,4 +51,5 @@ class NetworkSettings(Settings, frozen=True, kw_only=True):
     weight_decay: Annotated[float, Meta(ge=0, le=1)] = 0.1
     margin: Annotated[float, Meta(ge=0, le=1)] = 0.2
     scale: Annotated[float, Meta(ge=1, le=100)] = 30.0
+    threads: Annotated[int, Meta(ge=1)] = 2  # of PyTorch, on the processor
     seed: Annotated[int, Meta(ge=0)] = 0
