@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from sklearn.linear_model import LogisticRegression
 
 from sre.core.errors import SreError
@@ -69,9 +70,9 @@ def test_without_measures_it_is_prior_weighted_logistic_regression(prior):
     weights = np.where(targets, prior / targets.mean(), (1 - prior) / (1 - targets.mean()))
     oracle = LogisticRegression(C=1e9, tol=1e-9).fit(scores[:, None], targets, weights)
     expected = oracle.decision_function(scores[:, None]) - np.log(prior / (1 - prior))
-    assert calibrator.apply([scores], None, None, key) == pytest.approx(
-        expected, rel=0.01, abs=0.02
-    )
+    assert structs.replace(calibrator, limits=None).apply(
+        [scores], None, None, key
+    ) == pytest.approx(expected, rel=0.01, abs=0.02)
 
 
 def test_measures_recover_the_true_ratios_on_new_trials(fitted):
