@@ -14,6 +14,7 @@ import typer
 from sre import __version__
 from sre.cli.console import show_log_and_progress
 from sre.cli.interrupts import stopping_promptly
+from sre.cli.options import with_side
 from sre.cli.outputs import as_job
 from sre.core import address_space
 from sre.core.errors import SreError, naming_options
@@ -74,7 +75,8 @@ def build_app() -> typer.Typer:
     app.callback()(_common_options)
     for name, place in COMMANDS.items():
         module, function = place.split(":")
-        app.command(name)(as_job(name, getattr(import_module(f"sre.cli.{module}"), function)))
+        command = getattr(import_module(f"sre.cli.{module}"), function)
+        app.command(name)(as_job(name, with_side(name, command)))
     return app
 
 

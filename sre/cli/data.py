@@ -25,7 +25,7 @@ def prepare(
     from sre.io.kaldi.data_dir import write_data_dir
 
     for name, segments in read_corpus(corpus, source, audio).items():
-        write_data_dir(out / name, segments)
+        write_data_dir(out / name, segments, for_kaldi=True)
         speakers = {segment.labels.get("speaker") for segment in segments} - {None}
         print(f"{out / name}: {len(segments)} cuts, {len(speakers)} speakers")
 

@@ -1,7 +1,10 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -41,3 +44,34 @@ Enroll = Annotated[
     str, Argument(metavar="ENROLL", help="Data or saved speakers. Each speaker is a model.")
 ]
 Tests = Annotated[list[str], Argument(metavar="TEST...", help="Data. Each cut is a test.")]
+Side = Annotated[
+    str | None,
+    Option("--side", metavar="A|B|both", help="The side to take of every two-sided recording."),
+]
+
+
+def add_option(command: Callable[..., None], name: str, annotation: Any, default: Any) -> None:
+    """Shows Typer an option that a command's wrapper takes."""
+    declared = signature(command)
+    option = Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    parameters = [*declared.parameters.values(), option]
+    command.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {**command.__annotations__, name: annotation}
+
+
+def with_side(name: str, command: Callable[..., None]) -> Callable[..., None]:
+    """Gives `--side` to a command that reads audio, as each one with `--allow-pipes` does."""
+    if name != "enhance" and "allow_pipes" not in signature(command).parameters:
+        return command
+
+    @wraps(command)
+    def run(*, side: str | None = None, **arguments: Any) -> None:
+        if side is None:
+            return command(**arguments)
+        from sre.io.call_sides import default_side
+
+        with default_side(side):
+            return command(**arguments)
+
+    add_option(run, "side", Side, None)
+    return run

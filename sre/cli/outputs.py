@@ -6,12 +6,13 @@ input. `sre.io.atomic` holds the rule for what an output may replace.
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import Parameter, signature
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from sre.cli.options import add_option
 from sre.core.job import job, note_inputs
 from sre.io.atomic import require_writable
 from sre.io.kinds import Kind
@@ -58,10 +59,7 @@ def as_job(name: str, command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments)
 
     if OUTPUTS & declared.parameters.keys():
-        force = Parameter("force", Parameter.KEYWORD_ONLY, default=False, annotation=Force)
-        parameters = [*declared.parameters.values(), force]
-        run.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {**command.__annotations__, "force": Force}
+        add_option(run, "force", Force, False)
     return run
 
 

@@ -34,12 +34,13 @@ class Pipe:
 
 @dataclass(frozen=True)
 class StoredFeatures:
-    """A finished feature matrix in a Kaldi archive, which takes the front end's place."""
+    """A finished feature matrix in a Kaldi archive or in memory, in the front end's place."""
 
-    path: Path
-    offset: int
+    path: Path | None
+    offset: int  # in the archive; for a matrix in memory, a checksum that tells it from others
     rows: tuple[int, int] | None = None  # half-open
     columns: tuple[int, int] | None = None
+    matrix: Array | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ class Segment:
     end: float | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     recording: str | None = None  # its id in `wav.scp`, where a `segments` file cuts it up
+    or_mono: bool = field(default=False, compare=False)  # a mono file will do for any channel
 
     def files(self) -> list[Path]:
         """Those that loading it may read. For a command, that is any of its words."""
@@ -65,5 +67,5 @@ class Segment:
             words = re.findall(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""", source.command)
             return [Path("".join(word)) for word in words]
         if isinstance(source, StoredFeatures):
-            return [source.path]
+            return [source.path] if source.path else []
         return [source] if isinstance(source, Path) else []

@@ -20,6 +20,7 @@ _VOXCELEB_META = re.compile(
     rf"^\W*({_VOXCELEB_SPEAKER})\b.*?[\t,;] *([mf]) *[\t,;](.*)", re.M | re.I
 )
 _NIST_LIST = re.compile(r".*\.(trn|ndx)|.*(enrol\w*|trials)\.tsv", re.IGNORECASE)
+_NIST_MARKS = re.compile(r"diari[sz]ation|bounding_?box", re.IGNORECASE)  # where a speaker is
 
 
 def librispeech(source: Path) -> Sets:
@@ -76,6 +77,7 @@ def nist(source: Path, audio: Path | None = None) -> Sets:
     if not source.is_dir():
         return {"": read_audio_list(source, audio)}
     lists = [path for path in walk(source) if _NIST_LIST.fullmatch(path.name)]
+    lists = [path for path in lists if not _NIST_MARKS.search(path.name)]
     if not lists:
         raise SreError(f"{source} has no .trn, .ndx, enrollment.tsv or trials.tsv: name the list")
     return {

@@ -1,12 +1,10 @@
-"""DATA: whatever a user may name as the input of a command, recognised by its content."""
+"""DATA: whatever a user may name as the input of a command, or a program may hand over."""
 
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -14,37 +12,51 @@ import numpy as np
 from sre.core.errors import SreError, examples
 from sre.core.job import note_inputs
 from sre.core.model import Array
-from sre.core.segment import Samples, Segment
+from sre.core.segment import Segment
 from sre.core.vectors import Vectors
-from sre.io.audio.containers import looks_like_audio
-from sre.io.folders import AUDIO_SUFFIXES, read_folder
-from sre.io.ids import cut_id, side_channel, split_side
-from sre.io.kaldi import archive as kaldi_archive
-from sre.io.kaldi.data_dir import TABLES, find_table, read_data_dir, read_wav_scp
-from sre.io.tables.audio_lists import read_audio_list
-from sre.io.tables.rows import Complain, mention, reading, refuse
-from sre.io.tables.vector_csv import (
-    CHALLENGE_MODEL_VECTORS,
-    CHALLENGE_MODELS,
-    enrol_challenge_models,
+from sre.io.call_sides import take_side
+from sre.io.data_files import Data, read_path
+from sre.io.distinct_ids import content, with_distinct_ids
+from sre.io.ids import as_id
+from sre.io.in_memory import Item, as_segment, flatten
+from sre.io.kaldi.labels import clean_label
+from sre.io.tables.rows import Complain, mention, refuse
+
+__all__ = ["Data", "Source", "read_data", "read_segments"]
+
+Source: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | tuple[Array, int]
+    | bytes
+    | BinaryIO
+    | Segment
+    | Vectors
+    | Iterable[Any]
 )
-from sre.io.vectors import HEAD_BYTES, holds_vectors, read_vectors
-
-Source: TypeAlias = "str | os.PathLike[str] | tuple[Array, int] | Segment | Vectors | Sequence[Any]"
-Data = list[Segment] | Vectors
-
-_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".trn", ".ndx", ".lst", ".list")
-_POINTS_INTO_ARCHIVE = re.compile(rb'(:\d+|\.ark)(\[[\d:,]+\])?[\s",;]*$', re.MULTILINE)
 
 
-def read_data(source: Source, *, allow_pipes: bool = False, complain: Complain = refuse) -> Data:
-    """The cuts or vectors of a path, `(samples, rate)`, a Segment, Vectors or a list of those.
+def read_data(
+    source: Source,
+    *,
+    labels: Mapping[str, Any] | None = None,
+    side: str | None = None,
+    allow_pipes: bool = False,
+    complain: Complain = refuse,
+) -> Data:
+    """The cuts or vectors of some DATA. Audio is decoded later, but every file must exist.
 
-    No audio is decoded, but every file must exist. `complain` may collect faults and not raise.
+    A source is a path, `(samples, rate)`, the bytes of an audio file, an open file, a Segment,
+    Vectors, or any iterable of those or of (frames, features) matrices. A mapping gives a recording
+    its key as an id, and several their key as a speaker.
+
+    Each of `labels` is one value, a value for each cut, or a mapping from ids. `side` is "A", "B"
+    or "both", for two-sided recordings. `complain` may collect faults and not raise.
+
+        cuts = sre.read_data([upload, (samples, 16000)], labels={"speaker": ["ann", "bob"]})
     """
-    pieces = [
-        _read_one(item, number, allow_pipes, complain) for number, item in enumerate(_items(source))
-    ]
+    items = list(flatten(source))
+    pieces = [_read_item(item, at, allow_pipes, complain) for at, item in enumerate(items)]
     name = str(source) if isinstance(source, str | os.PathLike) else "the data"
     vectors = [piece for piece in pieces if isinstance(piece, Vectors)]
     if vectors:
@@ -53,23 +65,95 @@ def read_data(source: Source, *, allow_pipes: bool = False, complain: Complain =
         if len({(piece.dimension, piece.fingerprint) for piece in vectors}) > 1:
             raise SreError("the data has vectors from different extractors: use those of one")
         joined = vectors[0] if len(vectors) == 1 else Vectors.concatenate(vectors)
+        joined = _with_composed_speakers(_labelled_vectors(joined, labels or {}))
         _check_speakers(name, joined.label("speaker").tolist(), complain)
         return joined
-    segments = [segment for piece in pieces if isinstance(piece, list) for segment in piece]
+    segments = with_distinct_ids(
+        [item.source for item in items], [piece for piece in pieces if isinstance(piece, list)]
+    )
     if not segments:
         raise SreError(f"no audio, wav.scp or vectors in {name}: check the path")
     note_inputs(file for segment in segments for file in segment.files())
+    segments = take_side(_labelled_cuts(segments, labels or {}), side)
     _check_cuts(name, segments, complain)
     _check_speakers(name, [it.labels.get("speaker", "") for it in segments], complain)
     return segments
 
 
-def read_segments(source: Source, *, allow_pipes: bool = False) -> list[Segment]:
-    data = read_data(source, allow_pipes=allow_pipes)
+def read_segments(
+    source: Source, *, side: str | None = None, allow_pipes: bool = False
+) -> list[Segment]:
+    """`read_data`, where vectors will not do."""
+    data = read_data(source, side=side, allow_pipes=allow_pipes)
     if isinstance(data, Vectors):
         name = source if isinstance(source, str | os.PathLike) else "the data"
         raise SreError(f"{name} holds vectors, where audio is needed")
     return data
+
+
+def _read_item(item: Item, number: int, allow_pipes: bool, complain: Complain) -> Data:
+    if isinstance(item.source, Vectors):
+        data: Data = item.source
+    elif isinstance(item.source, str | os.PathLike):
+        data = read_path(os.fspath(item.source), allow_pipes, complain)
+    else:
+        data = [as_segment(item.source, number)]
+    if item.id is None and not item.labels:
+        return data
+    ids = data.ids if isinstance(data, Vectors) else [cut.id for cut in data]
+    labels = item.labels
+    if item.id is not None and len(ids) == 1:
+        ids = [item.id]
+    elif item.id is not None:
+        ids, labels = [f"{item.id}/{it}" for it in ids], {"speaker": item.id, **labels}
+    labels = {name: _as_text(value) for name, value in labels.items()}
+    if isinstance(data, Vectors):
+        return _labelled_vectors(replace(data, ids=ids), labels)
+    return _labelled_cuts([replace(cut, id=it) for cut, it in zip(data, ids, strict=True)], labels)
+
+
+def _labelled_cuts(cuts: list[Segment], labels: Mapping[str, Any]) -> list[Segment]:
+    for name, values in labels.items():
+        column = _label_column(name, values, [cut.id for cut in cuts])
+        cuts = [
+            replace(cut, labels={**cut.labels, name: value}) if value else cut
+            for cut, value in zip(cuts, column, strict=True)
+        ]
+    return cuts
+
+
+def _labelled_vectors(vectors: Vectors, labels: Mapping[str, Any]) -> Vectors:
+    columns = {name: np.array(_label_column(name, it, vectors.ids)) for name, it in labels.items()}
+    return replace(vectors, labels=vectors.labels | columns) if columns else vectors
+
+
+def _label_column(name: str, values: Any, ids: list[str]) -> list[str]:
+    if isinstance(values, Mapping):
+        by_id = {as_id(str(key)): value for key, value in values.items()}
+        if missing := [cut for cut in ids if as_id(cut) not in by_id]:
+            raise SreError(f"labels[{name!r}] has nothing for {examples(missing)}: add each")
+        values = [by_id[as_id(cut)] for cut in ids]
+    elif isinstance(values, str) or not isinstance(values, Iterable):
+        values = [values] * len(ids)
+    column = [clean_label(name, _as_text(value), f"labels[{name!r}]") for value in values]
+    if len(column) != len(ids):
+        raise SreError(
+            f"labels[{name!r}] has {len(column)} values for {len(ids)} cuts: give one each"
+        )
+    return column
+
+
+def _as_text(value: Any) -> str:
+    """None and NaN stand for no label."""
+    return "" if value is None or (isinstance(value, float) and np.isnan(value)) else str(value)
+
+
+def _with_composed_speakers(vectors: Vectors) -> Vectors:
+    names = vectors.label("speaker").tolist()
+    if all(name == normalize("NFC", name) for name in set(names)):
+        return vectors
+    composed = np.array([normalize("NFC", name) for name in names])
+    return replace(vectors, labels=vectors.labels | {"speaker": composed})
 
 
 def _check_cuts(name: str, segments: list[Segment], complain: Complain) -> None:
@@ -82,7 +166,7 @@ def _check_cuts(name: str, segments: list[Segment], complain: Complain) -> None:
     first: dict[str, Segment] = {}
     for segment in segments:
         earlier = first.setdefault(segment.id, segment)
-        if earlier is not segment and replace(earlier, labels=segment.labels) != segment:
+        if earlier is not segment and content(earlier) != content(segment):
             files_of_both = [it.audio for it in (earlier, segment) if isinstance(it.audio, Path)]
             complain(
                 f"{name}: two cuts have the id {segment.id} ({examples(files_of_both)}): rename one"
@@ -96,78 +180,3 @@ def _check_speakers(name: str, speakers: list[str], complain: Complain) -> None:
         if alike != speaker:
             message = f"{name}: {alike} and {speaker} count as two speakers: spell each one way"
             mention(message, complain)
-
-
-def _items(source: Source) -> list[Any]:
-    if isinstance(source, list | tuple) and not _is_samples(source):
-        return [item for part in source for item in _items(part)]
-    return [source]
-
-
-def _is_samples(source: object) -> bool:
-    return (
-        isinstance(source, list | tuple)
-        and len(source) == 2
-        and isinstance(source[1], Real)
-        and not isinstance(source[0], str | os.PathLike | Real)
-    )
-
-
-def _read_one(item: Any, number: int, allow_pipes: bool, complain: Complain) -> Data:
-    if isinstance(item, Vectors):
-        return item
-    if isinstance(item, Segment):
-        return [item]
-    if _is_samples(item):
-        return [Segment(f"samples-{number}", Samples(np.asarray(item[0]), round(item[1])))]
-    if not isinstance(item, str | os.PathLike):
-        raise SreError(f"expected a path or (samples, rate), not a {type(item).__name__}")
-    path = Path(item)
-    if not os.fspath(item) or not os.path.exists(path):
-        file, side = split_side(os.fspath(item))
-        if not side or not os.path.isfile(file):
-            raise SreError(f"{item}: no such file or folder")
-        return [_one_file(Path(file), side)]
-    with reading(path):
-        table = find_table(path) if path.is_dir() else path if path.name in TABLES else None
-        if table:
-            return read_data_dir(table, allow_pipes=allow_pipes, complain=complain)
-        if path.is_dir():
-            cuts = read_folder(path)
-            return cuts if cuts or not any(path.rglob("*.npy")) else read_vectors(path)
-        if not path.is_file():
-            raise SreError(f"{path} is a pipe or a device: save its contents to a file")
-        return _read_file(path, allow_pipes, complain)
-
-
-def _one_file(path: Path, side: str | None = None) -> Segment:
-    return Segment(cut_id(path.name, side), path.absolute(), side_channel(side))
-
-
-def _read_file(path: Path, allow_pipes: bool, complain: Complain) -> Data:
-    with open(path, "rb") as stream:
-        head = stream.read(HEAD_BYTES)
-    if looks_like_audio(head) or path.suffix.lower() in AUDIO_SUFFIXES:
-        return [_one_file(path)]
-    is_text = b"\0" not in head
-    if kaldi_archive.is_archive(head) or (is_text and _POINTS_INTO_ARCHIVE.search(head)):
-        return _read_archive(path)
-    if path.name.lower() == CHALLENGE_MODELS:
-        return enrol_challenge_models(read_vectors(path.with_name(CHALLENGE_MODEL_VECTORS)), path)
-    if path.suffix.lower() == ".scp":
-        return read_wav_scp(path, allow_pipes=allow_pipes, complain=complain)
-    if holds_vectors(head):
-        vectors, models = read_vectors(path), path.with_name(CHALLENGE_MODELS)
-        is_challenge = path.name.lower() == CHALLENGE_MODEL_VECTORS and models.is_file()
-        return enrol_challenge_models(vectors, models) if is_challenge else vectors
-    if is_text or path.suffix.lower() in _LIST_SUFFIXES:
-        return read_audio_list(path)
-    return [_one_file(path)]  # libsndfile knows rarer formats too
-
-
-def _read_archive(path: Path) -> Data:
-    """Features if its first entry has several rows, or else vectors."""
-    _, first = next(kaldi_archive.read_archive(path), ("", np.empty(0)))
-    if first.ndim == 2 and len(first) > 1:
-        return [Segment(key, place) for key, place in kaldi_archive.read_places(path)]
-    return read_vectors(path)

@@ -1,51 +1,109 @@
 """Folders of audio: `SPEAKER/cut.wav`, or `SPEAKER/SESSION/cut.wav`."""
 
+import logging
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sre.core.errors import SreError, examples
 from sre.core.segment import Segment
-from sre.io.audio.containers import MAGIC_BYTES, looks_like_audio
+from sre.io.audio.containers import looks_like_audio
+from sre.io.audio.ffmpeg import has_sound
+from sre.io.distinct_ids import without_twins
 from sre.io.ids import as_id, cut_id
+from sre.io.tables.rows import Complain, refuse
 
+log = logging.getLogger(__name__)
+
+# A file of such a name is reported if it is damaged. Any other is audio if it can be decoded.
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".flac", ".sph", ".nist", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac"}
     | {".mp4", ".webm", ".amr", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64", ".voc"}
+    | {".wma", ".wmv", ".avi", ".mov", ".mkv", ".mka", ".flv", ".3gp", ".ac3", ".mp2", ".m2ts"}
+    | {".wv", ".ape", ".m4b", ".gsm", ".g722"}
 )
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "System Volume Information")
+_HEAD_BYTES = 2**12
+# Common companions of audio, which are not worth asking FFmpeg about.
+_NO_SOUND = (b"\x89PNG", b"\xff\xd8\xff", b"%PDF", b"PK\3\4", b"\x93NUMPY", b"SQLite", b"\x1f\x8b")
+_SESSION = re.compile(
+    r"(sess(ion)?|day|take|visit|call|rec(ording)?|chapter)[\W_]*\d+|\d{4}-\d\d(-\d\d)?.*",
+    re.IGNORECASE,
+)
 
 
-def read_folder(folder: Path) -> list[Segment]:
+def read_folder(folder: Path, complain: Complain = refuse) -> list[Segment]:
+    """Its audio at any depth, with the first folder as the speaker and the second the session."""
     segments = []
     root = folder.absolute()
-    for path in filter(is_audio, walk(root)):
+    for path in filter(is_audio, walk(root, complain)):
         *folders, name = path.parts[len(root.parts) :]
         labels = {"speaker": as_id(folders[0])} if folders else {}
         if len(folders) > 1:
             labels["session"] = as_id("/".join(folders[:2]))
         segments.append(Segment(cut_id("/".join([*folders, name])), path, labels=labels))
-    return segments
+    return without_twins(segments)
+
+
+def require_speaker_folders(cuts: Sequence[Segment]) -> None:
+    """Refuses to enrol a folder that holds one folder of folders, which may each be a speaker."""
+    speakers = {cut.labels.get("speaker") for cut in cuts}
+    if len(speakers) != 1 or not (speaker := speakers.pop()):
+        return
+    inner = set()
+    for cut in cuts:
+        parts = cut.id.split("/")
+        if not isinstance(cut.audio, Path) or cut.labels.get("session") != "/".join(parts[:2]):
+            return
+        if parts[0] != speaker or len(parts) < 3 or len(cut.audio.parents) < len(parts):
+            return
+        inner.add(parts[1])
+        folder = cut.audio.parents[len(parts) - 2]
+    if len(inner) > 1 and as_id(folder.name) == speaker and not all(map(_SESSION.fullmatch, inner)):
+        raise SreError(
+            f"all the audio is in one folder, so {examples(sorted(inner))} would be one speaker: "
+            f"name {folder} if they are speakers, or use `sre enroll --speaker {speaker}` if they "
+            "are one speaker's sessions"
+        )
 
 
 def is_audio(path: Path) -> bool:
     """By content, or by name: a damaged recording must be reported, not passed over."""
     if path.suffix.lower() in AUDIO_SUFFIXES:
         return True
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not os.path.isfile(path):
         return False
-    with open(path, "rb") as stream:
-        return looks_like_audio(stream.read(MAGIC_BYTES))
+    try:
+        with open(path, "rb") as stream:
+            head = stream.read(_HEAD_BYTES)
+            if looks_like_audio(head):
+                return True
+            return b"\0" in head and not head.startswith(_NO_SOUND) and has_sound(stream, path.name)
+    except OSError as error:
+        log.warning("%s is passed over, since it cannot be read (%s)", path, error.strerror)
+        return False
 
 
-def walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
+def walk(
+    folder: Path, complain: Complain = refuse, above: frozenset[str] = frozenset()
+) -> Iterator[Path]:
     """The files that are not hidden, in order. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real in above or not os.access(folder, os.R_OK | os.X_OK):
+    if (real := os.path.realpath(folder)) in above:
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        os.stat(os.path.join(folder, "."))  # it may let its names be listed, but not opened
+    except OSError as error:
+        complain(f"cannot read {folder} ({error.strerror}): correct its permissions, or move it")
+        return
+    for entry in entries:
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
+        path = folder / entry.name
         if os.path.isdir(entry):
-            yield from walk(folder / entry.name, above | {real})
+            yield from walk(path, complain, above | {real})
+        elif entry.is_symlink() and not path.suffix and not os.path.exists(path):
+            complain(f"{path} links to {os.readlink(path)}, which cannot be reached: mend the link")
         else:
-            yield folder / entry.name
+            yield path

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain, count
 from pathlib import PurePath
 
 AUDIO_EXTENSION = r"\.(?:sph|wav|flac|m4a|mp3|mp4|ogg|opus|aac|gsm)"
@@ -27,8 +28,21 @@ def path_id(name: str) -> str:
 
 
 def as_id(name: str) -> str:
-    """Whitespace, and bytes of a file name that are not UTF-8, become `_`."""
-    return re.sub(r"[\s\ud800-\udfff]", "_", name)
+    """Whitespace, and bytes of a file name that are not UTF-8, become `_`. Accents are composed."""
+    return unicodedata.normalize("NFC", re.sub(r"[\s\ud800-\udfff]", "_", name))
+
+
+def span_id(recording: str, start: float, end: float | None) -> str:
+    """`call_B`, 1.5 and 20 give `call_B@1.5-20`."""
+    times = ("" if it is None else f"{it:.3f}".rstrip("0").rstrip(".") for it in (start, end))
+    return f"{recording}@{'-'.join(times)}"
+
+
+def numbered(name: str, taken: set[str]) -> str:
+    """The name, or else the first of `name~2`, `name~3`... that is free. It is added to `taken`."""
+    names = chain([name], (f"{name}~{number}" for number in count(2)))
+    taken.add(free := next(it for it in names if it not in taken))
+    return free
 
 
 def split_side(name: str) -> tuple[str, str | None]:
@@ -59,4 +73,4 @@ def respelled(ids: list[str], known: Iterable[str]) -> list[str]:
 
 
 def _stem(name: str) -> str:
-    return unicodedata.normalize("NFC", path_id(name)).removesuffix("_A")
+    return path_id(name).removesuffix("_A")

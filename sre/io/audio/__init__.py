@@ -35,7 +35,7 @@ def load_audio_at(
 
 def _load(segment: Segment, rates: list[int | None], with_other: bool) -> list[Audio]:
     try:
-        return reduce_blocks(block_reader(segment), segment.channel, rates, with_other)
+        return reduce_blocks(block_reader(segment), segment, rates, with_other)
     except BadAudio as error:
         raise BadAudio(f"{describe(segment)}: {error}") from error
     except OSError as error:

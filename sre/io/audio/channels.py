@@ -9,6 +9,8 @@ SAME_SIGNAL = 0.8  # correlation; the two sides of a call stay below it even wit
 MAX_DELAY = 0.01  # seconds between two microphones
 EMPTY = 10 ** (-50 / 10)  # of the loudest channel's power
 STEADY = 10 ** (6 / 10)  # hiss and hum never rise this far above their own floor
+LEVEL_SWING = (6.5, 14.0)  # dB between two microphones, nearly always and at most
+SAME_PATTERN = 0.35  # correlation of their spectrograms; that of two talkers is near 0
 EXCERPT = 2**22  # samples of all channels together, on which they are compared
 
 
@@ -45,7 +47,7 @@ class Survey:
             if not is_background and not self.alike(number, loudest):
                 raise BadAudio(
                     "its channels carry different signals: pick a side with FILE:A or FILE:B "
-                    "(in wav.scp too), or pass one channel"
+                    "(in wav.scp too) or with --side, or pass one channel"
                 )
         return loudest
 
@@ -56,7 +58,7 @@ class Survey:
         if self._seconds:
             excerpt = np.concatenate([*self._seconds, *self._spread(excerpt)], axis=1)
         first, second = excerpt[one], excerpt[other]
-        return _same_signal(first, second, self.rate)
+        return _same_signal(first, second, self.rate) or _same_room(first, second, self.rate)
 
     def _is_steady(self, channel: int) -> bool:
         assert self._latest is not None
@@ -91,3 +93,32 @@ def _same_signal(first: Array, second: Array, rate: int) -> bool:
     )
     reach = round(MAX_DELAY * rate)
     return bool(np.abs(np.fft.irfft(cross, rate)[np.arange(-reach, reach + 1)]).max() > needed)
+
+
+def _same_room(first: Array, second: Array, rate: int) -> bool:
+    """Whether two microphones hear one sound, whose waveforms a room's echoes make unlike.
+
+    Their spectrograms then agree, and neither gains on the other for long. The sides of a call can
+    agree too, through its echo, but each is the louder in its turn.
+    """
+    width, smoothed = round(0.064 * rate), 4
+    if (count := len(first) // width) < 2 * smoothed:
+        return False
+    levels, patterns = [], []
+    for samples in (first, second):
+        frames = samples[: count * width].reshape(count, width) * np.hanning(width)
+        power = np.square(np.abs(np.fft.rfft(frames)[:, 10:220]))  # 150 to 3,400 Hz
+        if not power.any():
+            return False
+        power /= power.mean()
+        levels.append(np.convolve(power.mean(axis=1), np.full(smoothed, 1 / smoothed), "valid"))
+        # Without each frame's level and the long-term spectrum, which any two talkers may share.
+        pattern = power**0.25
+        pattern -= np.outer(pattern.mean(axis=1), pattern.mean(axis=0)) / pattern.mean()
+        patterns.append(pattern.ravel())
+    if not (sounding := levels[0] + levels[1] > 0.2).any():
+        return False
+    gaps = 10 * np.log10((levels[0] + 0.02) / (levels[1] + 0.02))[sounding]
+    swing = np.quantile(np.abs(gaps - np.median(gaps)), [0.95, 1])
+    needed = SAME_PATTERN * np.linalg.norm(patterns[0]) * np.linalg.norm(patterns[1])
+    return bool((swing < LEVEL_SWING).all() and patterns[0] @ patterns[1] > needed)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
@@ -16,13 +17,13 @@ from sre.io.audio.views import SMALL_FILE, spool
 _BROKEN_PIPE = 141  # a later stage had read all that it needed
 
 
-class Sph2pipe(NamedTuple):
+class SideCommand(NamedTuple):
     file: str
     channel: int | None
     span: Span
 
 
-def parse_sph2pipe(command: str) -> Sph2pipe | None:
+def parse_sph2pipe(command: str) -> SideCommand | None:
     """What a lone call of sph2pipe asks for, or None for any other command."""
     if re.search(r"[|;&<>$`]", re.sub(r"'[^']*'", "", command)):
         return None
@@ -35,11 +36,27 @@ def parse_sph2pipe(command: str) -> Sph2pipe | None:
         channel = {None: None, "1": 0, "2": 1}[options.get("-c")]
     except (ValueError, KeyError, getopt.GetoptError):
         return None
-    return Sph2pipe(file, channel, span) if PurePath(program).stem == "sph2pipe" else None
+    return SideCommand(file, channel, span) if PurePath(program).stem == "sph2pipe" else None
 
 
-def sph2pipe_line(file: str, channel: int) -> str:
-    return f"sph2pipe -f wav -p -c {channel + 1} {shlex.quote(file)} |"
+def sph2pipe_line(file: str, channel: int | None) -> str:
+    side = "" if channel is None else f" -c {channel + 1}"
+    return f"sph2pipe -f wav -p{side} {shlex.quote(file)} |"
+
+
+def ffmpeg_line(file: str, channel: int) -> str:
+    """How Kaldi can take one channel of a file that is not SPHERE."""
+    return f"ffmpeg -v error -i {shlex.quote(file)} -af 'pan=mono|c0=c{channel}' -f wav - |"
+
+
+def parse_ffmpeg_line(command: str) -> SideCommand | None:
+    """What a command that `ffmpeg_line` wrote asks for, or None for any other."""
+    with suppress(ValueError, IndexError):
+        words = shlex.split(command)
+        file, channel = words[4], int(words[6].removeprefix("pan=mono|c0=c"))
+        if ffmpeg_line(file, channel) == f"{command} |":
+            return SideCommand(file, channel, Span())
+    return None
 
 
 def run_pipe(command: str) -> bytes | BinaryIO:

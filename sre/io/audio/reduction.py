@@ -9,6 +9,7 @@ import numpy as np
 
 from sre.core.errors import BadAudio
 from sre.core.model import Array
+from sre.core.segment import Segment
 from sre.io.audio.channels import Survey
 from sre.io.audio.span import MAX_KEPT, Blocks
 
@@ -35,9 +36,9 @@ def resample(samples: Array, rate: int, new_rate: int) -> Array:
 
 
 def reduce_blocks(
-    read: Callable[[], Blocks], named: int | None, rates: Sequence[int | None], with_other: bool
+    read: Callable[[], Blocks], cut: Segment, rates: Sequence[int | None], with_other: bool
 ) -> list[Audio]:
-    """The `named` channel, or else the only talker's, at each rate. None is the recording's own.
+    """The cut's channel, or else the only talker's, at each rate. None is the recording's own.
 
     The side and the scale depend on the whole recording. They are guessed from its first block,
     and it is read again if the rest shows the guess to be wrong.
@@ -47,6 +48,7 @@ def reduce_blocks(
         raise BadAudio("it holds no samples")
     first, own_rate = found
     wanted = [rate or own_rate for rate in rates]
+    named = None if cut.or_mono and first.shape[1] == 1 else cut.channel
     watcher = _Watcher(first.shape[1], own_rate, named, with_other)
     channels = watcher.see(first)
     if (second := next(blocks, None)) is None:

@@ -1,5 +1,6 @@
 """The stretch of a recording to decode, and the limits on what a header may claim."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ BLOCK = 2**21  # samples of all channels together, which are decoded at a time
 
 Sound = tuple[Array, int]  # (samples, channels) of any number type, and their rate
 Blocks = Iterator[Sound]
+
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,12}(?:[.,]\d*)?|[.,]\d+) ?s?")
 
 
 class NeedsWhole(Exception):
@@ -49,6 +52,24 @@ class Span(NamedTuple):
 
 
 WHOLE = Span()
+
+
+def parse_span(start: str, end: str) -> Span:
+    """From seconds or `[h:]m:s`. An empty time, or an end of -1, is that end of the recording.
+
+    Raises ValueError.
+    """
+    span = Span(_seconds(start or "0"), None if end in ("", "-1", "-1.0") else _seconds(end))
+    if span.end is not None and span.end <= span.start:
+        raise ValueError("the end is not after the start")
+    return span
+
+
+def _seconds(text: str) -> float:
+    if not (match := _TIME.fullmatch(text)):
+        raise ValueError(f"{text[:40]!r} is not a time")
+    hours, minutes, seconds = match.groups("0")
+    return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
 
 
 def check_length(count: int, rate: int, channels: int) -> None:

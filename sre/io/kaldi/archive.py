@@ -73,6 +73,8 @@ def read_places(path: str | Path) -> list[tuple[str, StoredFeatures]]:
 
 
 def load_features(place: StoredFeatures) -> Array:
+    if place.path is None:
+        return np.array(place.matrix)
     with _opened(place.path) as stream:
         stream.seek(place.offset)
         array = _read_array(stream)

@@ -9,13 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sre.core.errors import SreError, examples
-from sre.core.segment import Pipe, Samples, Segment, StoredFeatures
+from sre.core.segment import Encoded, Pipe, Samples, Segment, StoredFeatures
 from sre.core.vectors import Vectors, label_columns
 from sre.io.atomic import atomic_path
-from sre.io.audio.pipes import parse_sph2pipe, sph2pipe_line
+from sre.io.audio.facts import recording_seconds
+from sre.io.audio.pipes import ffmpeg_line, parse_ffmpeg_line, parse_sph2pipe, sph2pipe_line
 from sre.io.ids import as_id, side_channel, split_side
 from sre.io.kaldi.archive import read_places
-from sre.io.kaldi.labels import label_file, read_labels
+from sre.io.kaldi.labels import NO_SPEAKERS, label_file, read_labels
 from sre.io.tables.rows import Complain, gap_after, locate, read_pairs, read_rows, refuse
 from sre.io.vectors import read_vectors
 
@@ -71,7 +72,9 @@ def _recording(key: str, value: str, table: Path) -> Segment:
         return Segment(key, locate(file, table), side_channel(side))
     command = value[:-1].strip()
     if call := parse_sph2pipe(command):
-        return Segment(key, locate(call.file, table), call.channel, *call.span)
+        return Segment(key, locate(call.file, table), call.channel, *call.span, or_mono=True)
+    if call := parse_ffmpeg_line(command):
+        return Segment(key, locate(call.file, table), call.channel)
     return Segment(key, Pipe(command))
 
 
@@ -101,13 +104,20 @@ def _cut_up(recordings: list[Segment], path: Path, complain: Complain) -> Iterat
             whole.start + start,
             whole.end if end == -1 else whole.start + end,
             recording=whole.id,
+            or_mono=whole.or_mono,
         )
 
 
-def write_data_dir(path: str | Path, segments: Sequence[Segment]) -> None:
-    """Tables that point to the audio where it is. Other tables in `path` are never replaced."""
+def write_data_dir(
+    path: str | Path, segments: Sequence[Segment], *, for_kaldi: bool = False
+) -> None:
+    """Tables that point to the audio where it is. Other tables in `path` are never replaced.
+
+    `for_kaldi` meets `validate_data_dir.sh` in full, which may put speakers before the ids.
+    """
     folder = Path(path)
-    tables = _tables(_with_unique_ids(segments))
+    cuts = _with_unique_ids(segments)
+    tables = _tables(_in_speaker_order(segments, cuts) if for_kaldi else cuts, for_kaldi)
     texts = {
         name: "".join(f"{key}{gap_after(key)}{table[key]}\n" for key in sorted(table)).encode()
         for name, table in tables.items()
@@ -132,9 +142,23 @@ def _with_unique_ids(segments: Sequence[Segment]) -> list[Segment]:
     ]
 
 
-def _tables(segments: list[Segment]) -> dict[str, dict[str, str]]:
+def _in_speaker_order(given: Sequence[Segment], unique: list[Segment]) -> list[Segment]:
+    """Kaldi wants sorting by id to sort by speaker too. Nothing printable sorts before `!`."""
+    cuts = unique
+    for mark in "-!":
+        speakers = [it.labels.get("speaker", it.id) for it in sorted(cuts, key=lambda it: it.id)]
+        if speakers == sorted(speakers):
+            break
+        cuts = [
+            replace(it, id=f"{it.labels['speaker']}{mark}{it.id}") if "speaker" in it.labels else it
+            for it in given
+        ]
+    return cuts
+
+
+def _tables(segments: list[Segment], for_kaldi: bool) -> dict[str, dict[str, str]]:
     tables: dict[str, dict[str, str]] = defaultdict(dict)
-    lines = [_scp_line(segment) for segment in segments]
+    lines = [_scp_line(segment, for_kaldi) for segment in segments]
     needs_segments = any(
         it.start or it.end is not None or it.recording or channel is not None
         for it, (_, channel) in zip(segments, lines, strict=True)
@@ -146,13 +170,15 @@ def _tables(segments: list[Segment]) -> dict[str, dict[str, str]]:
             key = f"{key}-{segment.id}"
             table[key] = line
         if needs_segments:
-            end = -1 if segment.end is None else segment.end
+            end = (recording_seconds(segment) or -1) if segment.end is None else segment.end
             side = "" if channel is None else f" {channel}"
             tables["segments"][segment.id] = f"{key} {segment.start} {end}{side}"
         for name, value in segment.labels.items():
             if value:
                 tables[label_file(name)][segment.id] = value
-    if "utt2spk" in tables:
+    if for_kaldi and "utt2spk" not in tables:
+        tables[NO_SPEAKERS]["#"] = "The speakers are unknown. Kaldi needs utt2spk all the same."
+    if for_kaldi or "utt2spk" in tables:
         _add_speaker_tables(tables, [segment.id for segment in segments])
     return tables
 
@@ -163,25 +189,29 @@ def _add_speaker_tables(tables: dict[str, dict[str, str]], ids: list[str]) -> No
         cuts[tables["utt2spk"].setdefault(cut, cut)].append(cut)
     tables["spk2utt"] = {speaker: " ".join(names) for speaker, names in cuts.items()}
     genders = tables.get("utt2gender", {})
-    if genders and all(len({genders.get(cut) for cut in names}) == 1 for names in cuts.values()):
+    if len(genders) == len(ids) and all(
+        len({genders[cut] for cut in names}) == 1 for names in cuts.values()
+    ):
         tables["spk2gender"] = {tables["utt2spk"][cut]: it for cut, it in genders.items()}
         del tables["utt2gender"]
 
 
-def _scp_line(segment: Segment) -> tuple[str, int | None]:
+def _scp_line(segment: Segment, for_kaldi: bool) -> tuple[str, int | None]:
     """What follows the id, and the channel that is left for `segments` to pick."""
     source, channel = segment.audio, segment.channel
-    if isinstance(source, Samples):
+    if isinstance(source, Samples | Encoded) or (
+        isinstance(source, StoredFeatures) and source.path is None
+    ):
         raise SreError(f"{segment.id} is in memory: write it to a file first")
     if isinstance(source, Pipe):
         return f"{source.command} |", channel
     if isinstance(source, StoredFeatures):
         ranges = [f"{it[0]}:{it[1] - 1}" if it else ":" for it in (source.rows, source.columns)]
         part = f"[{','.join(ranges)}]" if source.rows or source.columns else ""
-        return f"{os.path.abspath(source.path)}:{source.offset}{part}", None
+        return f"{os.path.abspath(source.path or '')}:{source.offset}{part}", None
     file = os.path.abspath(source)
     if not file.isprintable() or file.endswith("|"):
         raise SreError(f"the name {file!r} cannot go in wav.scp: rename the file")
-    if channel in (0, 1) and source.suffix.lower() == ".sph":
+    if source.suffix.lower() == ".sph" and (channel in (0, 1) or (for_kaldi and channel is None)):
         return sph2pipe_line(file, channel), None
-    return file, channel
+    return file if channel is None else ffmpeg_line(file, channel), None

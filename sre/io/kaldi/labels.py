@@ -10,6 +10,8 @@ from sre.core.errors import SreError, examples
 from sre.io.ids import as_id
 from sre.io.tables.rows import Complain, mention, read_pairs, read_rows
 
+NO_SPEAKERS = "no_speakers"  # a file which says that utt2spk is there only for Kaldi
+
 _LABEL_OF_FILE = {"spk": "speaker", "lang": "language"}
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
 _NO_GENDER = ("", "u", "unknown", "x", "other", "na", "n/a", "-", "?")
@@ -20,7 +22,7 @@ def label_file(name: str) -> str:
     return "utt2spk" if name == "speaker" else f"utt2{name}"
 
 
-def clean_label(name: str, value: str, source: Path) -> str:
+def clean_label(name: str, value: str, source: Path | str) -> str:
     if name != "gender":
         return as_id(value)
     if value.lower() not in (*_GENDERS, *_NO_GENDER):
@@ -37,7 +39,7 @@ def read_labels(
     if "speaker" not in columns and (folder / "spk2utt").is_file():
         listed_in = folder / "spk2utt"
         columns["speaker"] = {
-            cut: as_id(speaker)
+            as_id(cut): as_id(speaker)
             for _, (speaker, *cuts) in read_rows(listed_in)
             for cut in " ".join(cuts).split()
         }
@@ -49,6 +51,8 @@ def read_labels(
     for name, values in _read_columns(folder, "spk", complain).items():
         inherited = {cut: values[it] for cut, it in speakers.items() if it in values}
         columns[name] = inherited | columns.get(name, {})
+    if (folder / NO_SPEAKERS).is_file() and all(cut == it for cut, it in speakers.items()):
+        columns.pop("speaker", None)
     for name, column in columns.items():
         if column and name != "speaker" and column.keys().isdisjoint(ids):
             complain(f"{folder / label_file(name)} names none of the cuts: correct its ids")

@@ -1,33 +1,32 @@
-"""Lists of audio files: NIST's enrolment lists and indexes, and plain lists of paths."""
+"""Lists of audio files: NIST's enrolment lists and indexes, tables, and plain lists of paths."""
 
+import logging
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sre.core.errors import SreError, examples
+from sre.core.errors import SreError
 from sre.core.segment import Segment
-from sre.io.folders import AUDIO_SUFFIXES, walk
-from sre.io.ids import as_id, cut_id, side_channel, split_side
+from sre.io.audio.span import WHOLE, Span
+from sre.io.distinct_ids import within, without_twins
+from sre.io.finder import AudioFinder
+from sre.io.folders import AUDIO_SUFFIXES
+from sre.io.ids import as_id, cut_id, side_channel, span_id, split_side
 from sre.io.kaldi.labels import clean_label
-from sre.io.tables.rows import Lines, Row, Table, locate, read_table
+from sre.io.tables.audio_columns import Columns, find_columns
+from sre.io.tables.rows import Lines, Row, locate, read_table
 
-MAX_SEARCHED = 2_000_000  # files in a folder that is searched for a list's audio
+log = logging.getLogger(__name__)
+
+SHORTEST_MARK = 1.0  # seconds; a diarization's shorter turns hold too little speech for a cut
 
 _TOP = 50  # lines, by which an index is told from an enrolment list
 _FIRST_FIELD = re.compile(r"[^\s,;]+")
-_COLUMNS = {
-    "file": r"(seg(ment)?|file|audio|wav|path|test)+(id|name)?s?",
-    "speaker": r"(model|sp(ea)?ke?r|subject|target)+(id|name)?",
-    "side": r"side|channel",
-    "gender": r"gender|sex",
-    "session": r"session(id)?",
-    "language": r"lang(uage)?",
-}
 _EXTENSIONS = "|".join(sorted(re.escape(suffix) for suffix in AUDIO_SUFFIXES))
 _FILE_END = re.compile(rf"((?:{_EXTENSIONS})(?::[a-z])?|:[ab])(?:[\s,;]+|$)", re.IGNORECASE)
 _TRIAL = re.compile(r"(.+?)[\s,]([ab])(?:[\s,]+(?:\w+_)?(?:non-?)?target.*)?", re.IGNORECASE)
@@ -40,6 +39,8 @@ class Entry(NamedTuple):
     side: str | None
     labels: dict[str, str]
     is_trial: bool = False  # the row could only be from an index or a key
+    span: Span = WHOLE
+    id: str = ""  # where the table gives one
 
 
 def read_audio_list(path: Path, audio: Path | None = None) -> list[Segment]:
@@ -47,33 +48,81 @@ def read_audio_list(path: Path, audio: Path | None = None) -> list[Segment]:
 
     Files are looked for under `audio`, or else near the list.
     """
-    header, top = _read_entries(path, lambda lines: islice(lines, _TOP))
-    is_index = _is_index(path, top)
-    model_first = all("speaker" in it.labels for it in top) and not _column(header, "speaker")
-    _, entries = _read_entries(path, _once_for_each_test if is_index and model_first else iter)
-    finder = _Finder(path, audio)
-    segments: dict[tuple[str, str | None, str | None], Segment] = {}
-    for file, side, labels, _ in entries:
+    columns = find_columns(path)
+    top = _read_entries(path, columns, lambda lines: islice(lines, _TOP))
+    is_index = _is_index(path, top) and not (columns and columns.is_users_own)
+    model_first = all("speaker" in it.labels for it in top) and not (columns and columns.speaker)
+    if columns and is_index:
+        columns = columns._replace(others={})  # they describe trials, not cuts
+    elif columns and columns.speaker is None and (hint := columns.likely_speaker):
+        log.warning("%s has no speaker column: if `%s` says who speaks, rename it", path, hint)
+    entries = _read_entries(
+        path, columns, _once_for_each_test if is_index and model_first else iter
+    )
+    if not is_index:
+        entries = _within_marks(entries, path.with_stem(f"{path.stem}_diarization"))
+    finder = AudioFinder(path, audio)
+    segments: dict[tuple[str, str | None, str | None, Span], Segment] = {}
+    for entry in entries:
         if is_index:
-            labels = {name: value for name, value in labels.items() if name != "speaker"}
-        key = (file, side, labels.get("speaker"))
-        if key not in segments:
-            name = PurePosixPath(file.replace("\\", "/")).name
-            labels = {"session": cut_id(name)} | labels if side else labels
-            found = finder.find(file)
-            segments[key] = Segment(cut_id(name, side), found, side_channel(side), labels=labels)
-    return _told_apart(list(segments.values()), [file for file, _, _ in segments])
+            entry = entry._replace(labels={k: v for k, v in entry.labels.items() if k != "speaker"})
+        if (
+            key := (entry.file, entry.side, entry.labels.get("speaker"), entry.span)
+        ) not in segments:
+            segments[key] = _segment(entry, finder.find(entry.file))
+    cuts = without_twins(_told_apart(list(segments.values()), [key[0] for key in segments]))
+    own_ids = [entry.id for entry in entries]
+    if all(own_ids) and len(set(own_ids)) == len(own_ids) == len(cuts):
+        return [replace(cut, id=name) for cut, name in zip(cuts, own_ids, strict=True)]
+    return cuts
+
+
+def _segment(entry: Entry, found: Path) -> Segment:
+    name = _bare_name(entry.file)
+    labels = {"session": cut_id(name)} | entry.labels if entry.side else entry.labels
+    return spanning(
+        Segment(cut_id(name, entry.side), found, side_channel(entry.side), labels=labels),
+        entry.span,
+    )
+
+
+def spanning(whole: Segment, span: Span) -> Segment:
+    """That span of a recording, as a cut of its own."""
+    if span == WHOLE:
+        return whole
+    name = span_id(whole.id, *span)
+    return replace(whole, id=name, start=span.start, end=span.end, recording=whole.id)
+
+
+def _bare_name(file: str) -> str:
+    return PurePosixPath(file.replace("\\", "/")).name
 
 
 def _told_apart(segments: list[Segment], files: list[str]) -> list[Segment]:
     """Where bare names clash, as `ann/1.wav` and `bob/1.wav` do, ids keep the listed folders."""
-    if len({it.id for it in segments}) == len({(it.audio, it.channel) for it in segments}):
+    names = {it.recording or it.id for it in segments}
+    if len(names) == len({(it.audio, it.channel) for it in segments}):
         return segments
     folders = [as_id(file.replace("\\", "/").rpartition("/")[0]) for file in files]
-    return [
-        replace(it, id=f"{folder}/{it.id}" if folder else it.id)
-        for it, folder in zip(segments, folders, strict=True)
-    ]
+    return [within(folder, it) for it, folder in zip(segments, folders, strict=True)]
+
+
+def _within_marks(entries: list[Entry], path: Path) -> list[Entry]:
+    """NIST's `*_diarization.tsv` says where the enrolled speaker talks, if others talk too."""
+    if not path.is_file():
+        return entries
+    columns = find_columns(path)
+    if not columns or columns.start is None:
+        raise SreError(f"{path} needs a header with segmentid, start and end")
+    marks = defaultdict(list)
+    for mark in _read_entries(path, columns, iter):
+        marks[cut_id(_bare_name(mark.file))].append(mark.span)
+
+    def spans(entry: Entry) -> list[Span]:
+        marked = marks.get(cut_id(_bare_name(entry.file))) or [entry.span]
+        return [it for it in marked if not it.end or it.end - it.start >= SHORTEST_MARK] or marked
+
+    return [entry._replace(span=span) for entry in entries for span in spans(entry)]
 
 
 def _is_index(path: Path, entries: list[Entry]) -> bool:
@@ -95,33 +144,36 @@ def _once_for_each_test(lines: Lines) -> Lines:
             yield number, line
 
 
-def _read_entries(path: Path, select: Callable[[Lines], Lines]) -> tuple[list[str], list[Entry]]:
-    table = read_table(path, select=select)
-    if _column(table.header, "file") is not None:
-        return table.header, list(_by_header(table, path))
-    return [], list(_by_shape(read_table(path, columns=2, select=select).rows, path))
+def _read_entries(
+    path: Path, columns: Columns | None, select: Callable[[Lines], Lines]
+) -> list[Entry]:
+    if columns:
+        rows = [row for row in read_table(path, select=select).rows if row.line > columns.line]
+        return list(_by_header(rows, columns, path))
+    return list(_by_shape(read_table(path, columns=2, select=select).rows, path))
 
 
-def _column(header: list[str], name: str) -> int | None:
-    return next((at for at, it in enumerate(header) if re.fullmatch(_COLUMNS[name], it)), None)
-
-
-def _by_header(table: Table, path: Path) -> Iterator[Entry]:
-    places = {name: at for name in _COLUMNS if (at := _column(table.header, name)) is not None}
-    for line, fields in table.rows:
-        values = {name: fields[at] if at < len(fields) else "" for name, at in places.items()}
-        for name in ("file", "speaker"):
-            if values.get(name) == "":
-                raise SreError(f"{path}, line {line}: fill in the {table.header[places[name]]}")
-        listed = " ".join([values.pop("file"), *fields[len(table.header) :]])
+def _by_header(rows: list[Row], columns: Columns, path: Path) -> Iterator[Entry]:
+    for line, fields in rows:
+        cells = fields + [""] * (len(columns.names) - len(fields))
+        if cells[: len(columns.names)] == columns.names:  # two tables were joined
+            continue
+        for at in (columns.file, columns.speaker):
+            if at is not None and not cells[at]:
+                raise SreError(f"{path}, line {line}: fill in the {columns.names[at]}")
+        values = {name: cells[at] for name, at in (columns.others | columns.labels).items()}
         side = values.pop("side", "")
         if len(side) > 1 or not side.isalpha():  # a kind of channel, such as `tel`
-            values["channel"], side = side, ""
+            values["channel"], side = side or values.get("channel", ""), ""
         labels = {name: clean_label(name, value, path) for name, value in values.items() if value}
+        try:
+            span = columns.span(cells)
+        except ValueError as error:
+            raise SreError(f"{path}, line {line}: {error}: give times in seconds") from None
+        name = "" if columns.id is None else as_id(cells[columns.id])
+        listed = " ".join([cells[columns.file], *cells[len(columns.names) :]])
         for file, own_side in map(split_side, _files(listed)):
-            yield Entry(
-                file, own_side or side.upper() or None, labels, "targettype" in table.header
-            )
+            yield Entry(file, own_side or side.upper() or None, labels, columns.is_key, span, name)
 
 
 def _by_shape(rows: list[Row], path: Path) -> Iterator[Entry]:
@@ -147,48 +199,3 @@ def _by_shape(rows: list[Row], path: Path) -> Iterator[Entry]:
 def _files(listed: str) -> list[str]:
     """Split only after an extension or a side, so that paths may hold spaces and commas."""
     return [file for file in _FILE_END.sub("\\1\n", listed).split("\n") if file]
-
-
-class _Finder:
-    """NIST's lists name files without their folders, and often without an extension."""
-
-    def __init__(self, listed_in: Path, audio: Path | None) -> None:
-        self.listed_in = listed_in
-        here = listed_in.absolute().parent
-        nearby = [here, *here.parents[:1], *(above / "data" for above in here.parents[1:3])]
-        self.folders = [audio.absolute()] if audio else [it for it in nearby if it != it.parent]
-        self.audio = audio
-        self.indexes: dict[Path, dict[str, list[Path]]] = {}
-
-    def find(self, name: str) -> Path:
-        """The file as listed, or else the one of that name in the nearest folder that has any."""
-        listed = self.audio.absolute() / name if self.audio else locate(name, self.listed_in)
-        if os.path.isfile(listed) or os.path.isabs(name):
-            return listed
-        *folders, file = name.replace("\\", "/").lower().split("/")
-        for folder in self.folders:
-            if found := self._index(folder).get(cut_id(file)):
-                return self._best(name, found, folders, file)
-        return listed
-
-    def _index(self, folder: Path) -> dict[str, list[Path]]:
-        if folder not in self.indexes:
-            self.indexes[folder] = defaultdict(list)
-            for path in islice(walk(folder), MAX_SEARCHED):
-                if path.suffix.lower() in AUDIO_SUFFIXES:
-                    self.indexes[folder][cut_id(path.name.lower())].append(path)
-        return self.indexes[folder]
-
-    def _best(self, name: str, found: list[Path], folders: list[str], file: str) -> Path:
-        def fit(path: Path) -> tuple[int, bool]:
-            pairs = zip(reversed(path.parent.parts), reversed(folders), strict=False)
-            alike = takewhile(lambda pair: pair[0].lower() == pair[1], pairs)
-            return len(list(alike)), path.name.lower() == file
-
-        best = [path for path in found if fit(path) == max(map(fit, found))]
-        if len({os.path.realpath(path) for path in best}) > 1:
-            raise SreError(
-                f"{self.listed_in}: {name} could be {examples(best)}: list it with its folder, or "
-                "use sre prepare nist with --audio"
-            )
-        return best[0]
