@@ -1,9 +1,10 @@
 """Pictures of who speaks when."""
 
 from collections.abc import Mapping, Sequence
+from colorsys import hsv_to_rgb
 
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.colors import to_hex
 
 from sre.core.turns import Turn
 from sre.evaluation.style import COLOURS, shortened
@@ -14,7 +15,7 @@ MOST_NAMED = 24  # lanes; the names of more would run into each other
 def speaker_colours(speakers: Sequence[str]) -> dict[str, str]:
     """A colour for each distinct name, in order."""
     return {
-        name: COLOURS[at] if at < len(COLOURS) else to_hex(hsv_to_rgb((at * 0.618 % 1, 0.5, 0.7)))
+        name: COLOURS[at] if at < len(COLOURS) else to_hex(hsv_to_rgb(at * 0.618 % 1, 0.5, 0.7))
         for at, name in enumerate(dict.fromkeys(speakers))
     }
 

@@ -17,8 +17,10 @@ from sre.evaluation.join import align
 from sre.io.data import read_data
 from sre.io.ids import path_id
 from sre.io.tables.dialect import find_separator, has_fields, split_cells
-from sre.io.tables.rows import reading
+from sre.io.tables.rows import heading, reading
 from sre.io.tables.scores import read_scores
+from sre.io.tables.trials_layout import TITLE_LINES
+from sre.io.tables.vector_csv_layout import ID_COLUMN
 from sre.scoring.calibration import CalibrationSettings, Calibrator, fit_calibrator
 from sre.scoring.measures import CUTS
 
@@ -105,14 +107,19 @@ def read_cuts(enroll: str | Path | None, test: str | Path | None) -> Cuts:
 
 
 def read_measures(path: str | Path) -> Cuts:
-    """The enrolment and the test cuts of a table with a header, whose first column is the id.
+    """The enrolment and the test cuts of a table with a header.
 
+    The ids are under `id` or the like, or else in the first column.
     A column `model` names the model that a cut enrols. The others are measures.
     """
     with reading(path):
         lines = list(filter(has_fields, Path(path).read_text(encoding="utf-8-sig").splitlines()))
         separator = find_separator(lines)
         table = [split_cells(line, separator) for line in lines]
+    for at, row in enumerate(table[:TITLE_LINES]):
+        if places := [it for it, name in enumerate(row) if ID_COLUMN.fullmatch(heading(name))]:
+            table = [[*it[places[0] :], *it[: places[0]]] for it in table[at:]]
+            break
     if len(table) < 2 or len(table[0]) < 2:
         raise SreError(f"{path}: expected a header such as `id,duration,snr`, then a row a cut")
     header, *rows = table

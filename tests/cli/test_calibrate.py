@@ -5,6 +5,7 @@ import pytest
 
 from sre.core.vectors import Vectors
 from sre.io.vectors import write_vectors
+from sre.scoring.score_files import read_measures
 
 MODELS, TESTS = 10, 300
 NOISY = np.arange(TESTS) % 2
@@ -125,3 +126,10 @@ def test_kaldi_scores_of_voxceleb(shared, tmp_path, monkeypatch, cllr):
         for name in ("key", "plda.scores", "lda.scores", "cosine.scores")
     )
     assert cllr("fuse", *systems, key=key) < cllr("calibrate", systems[0], key=key) < 0.21
+
+
+@pytest.mark.parametrize("text", ["Measured in May,\nid,snr\na,3\nb,4\n", "snr;Cut\n3;a\n4;b\n"])
+def test_measures_are_found_by_their_header(tmp_path, text):
+    (tmp_path / "table").write_text(text)
+    cuts = read_measures(tmp_path / "table").test
+    assert (cuts.ids, cuts.labels["snr"].tolist()) == (["a", "b"], ["3", "4"])

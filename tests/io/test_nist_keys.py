@@ -31,6 +31,23 @@ def test_a_header_changes_nothing_in_an_old_key(tmp_path, start, name, middle, f
     assert evaluate([1, 0, 5, 0], headed).nontargets == (2 if flags == 10 else 3)
 
 
+@pytest.mark.parametrize("order", [range(15), range(14, -1, -1), [0, 1, 2, 3, *range(14, 3, -1)]])
+def test_an_old_key_that_a_spreadsheet_has_rearranged(tmp_path, order):
+    rows = [
+        ["model", "segment", "side", "label", "scored", *(f"cc{n}" for n in range(1, 10)), "note"],
+        ["7", "s0", "a", "target", *"YNYNNNNNNN", "checked"],
+        ["7", "s1", "b", "nontarget", *"NYYNNNNNNN", "odd"],
+    ]
+    (tmp_path / "key").write_text("\n".join(",".join(row[at] for at in order) for row in rows))
+    found = columns(read_trials(tmp_path / "key"))
+    assert ["".join(found[it]) for it in ("is_scored", "c1", "c2", "c9")] == [
+        "YN",
+        "NY",
+        "YY",
+        "NN",
+    ]
+
+
 SRE16 = {
     "docs/sre16_dev_trial_key.tsv": "modelid segment side targettype|1 t1 a target|1 t2 a target"
     "|1 t3 a nontarget|2 t3 a target|2 t1 a nontarget",

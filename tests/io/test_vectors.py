@@ -138,6 +138,8 @@ def test_notes_on_other_vectors_are_ignored(tmp_path):
         "\ufeffId;x;y;z\r\n\r\na;1,5;2;-3;\r\nb;4;0,5;6;\r\n",
         ",0,1,2\na,1.5,2,-3\nb,4,.5,6",
         "x,y,z,Utterance\n1.5,2,-3,a\n4,0.5,6,b\n",
+        'a,"1,5",2,-3\nb,4,"0,5",6\n',
+        "a 1,5 2,0 -3\nb 4,0 0,5 6\n",
         "a 1.5 2 -3\nb  4 0.5 6\n",
         'id,vector\na,"[1.5, 2, -3]"\nb,"[4, 0.5, 6]"\n',
         "a  [ 1.5 2 -3 ]\r\nb  [ 4 0.5 6 ]\r\n",

@@ -9,6 +9,7 @@ from sre.io.ids import AUDIO_FILE, path_id
 from sre.io.tables.columns import recode
 
 SIDES = ("a", "b")
+SCORED = re.compile(r"(is[_ ]?)?scored", re.IGNORECASE)
 # Columns that keep a list's own spelling, which a submission must give back.
 MODEL_NAME, TEST_NAME, SIDE = "model_name", "test_name", "side"
 
@@ -45,8 +46,19 @@ def listed_names(trials: Trials, *, sided: bool) -> list[Column]:
     ]
 
 
-def condition_names(count: int) -> list[str]:
-    """Names for a key's last Y/N fields: SRE10 has ten, SRE08 eight and SRE12 five."""
-    if count == 10:
-        return ["is_scored", *condition_names(9)]
-    return [f"c{number + 1}" for number in range(count if count in (8, 9) else min(count, 5))]
+def is_flag(cell: str) -> bool:
+    return cell.upper() in ("Y", "N")
+
+
+def find_conditions(rows: list[list[str]], spare: list[int], header: list[str]) -> dict[str, int]:
+    """The places of an old key's last Y/N fields: SRE10 has ten, SRE08 eight and SRE12 five.
+
+    A spreadsheet may have moved them, so numbers in their headings outrank their order.
+    """
+    flags = [place for place in spare if all(is_flag(row[place]) for row in rows)]
+    headings = {place: "".join(header[place : place + 1]) for place in flags}
+    if all(re.search(r"\d", it) or SCORED.fullmatch(it) for it in headings.values()):
+        flags.sort(key=lambda place: list(map(int, re.findall(r"\d{1,3}", headings[place]))))
+    count = min(len(flags), 9) if len(flags) in (8, 9, 10) else min(len(flags), 5)
+    names = ["is_scored"] * (len(flags) == 10) + [f"c{number + 1}" for number in range(count)]
+    return dict(zip(names, flags[len(flags) - len(names) :], strict=True))

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ def read_rttm(path: str | Path) -> list[Turn]:
             start, duration = map(_seconds, times)
             if re.fullmatch(r"[\d.,]+", "".join(fields[5:6])):
                 raise ValueError  # a space or a comma has shifted the fields
-            speaker = "_".join(fields[7 : max(8, len(fields) - 2)]) or UNKNOWN
+            words = takewhile(UNKNOWN.__ne__, fields[7 : max(8, len(fields) - 2)])
+            speaker = "_".join(words) or UNKNOWN
             turns.append(Turn(as_id(name), start, start + duration, as_id(speaker), _channel(side)))
         except ValueError:
             raise SreError(

@@ -9,7 +9,7 @@ from pathlib import Path
 from sre.core.errors import SreError
 from sre.io.tables.columns import LONGEST_LINE, MOST_FIELDS, Shape, decode, split_line
 from sre.io.tables.dialect import SEPARATORS, SPACE, find_separator, has_fields
-from sre.io.tables.nist_trials import SIDES, condition_names
+from sre.io.tables.nist_trials import SCORED, SIDES, find_conditions, is_flag
 
 SAMPLE_LINES = 60
 TITLE_LINES = 5
@@ -92,7 +92,7 @@ def _guess(
     # Nobody agrees on the names in these keys' headers, so their fields go by position.
     by_position = not scores and all(map(_is_old_nist_trial, rows))
     if by_position:
-        width = max(widths)
+        width = max([len(header), *widths])
     if width > MOST_FIELDS:
         return None
     padded = [(row + [""] * width)[:width] for row in rows]
@@ -102,8 +102,8 @@ def _guess(
         return None
     spare = [place for place in range(width) if place not in roles.values()]
     others = _other_names(header, padded, spare, roles)
-    if by_position and header:
-        others |= _conditions(padded, spare)
+    if header and (by_position or ("side" in roles and any(map(SCORED.fullmatch, header)))):
+        others |= find_conditions(padded, spare, header)
     required = tuple(roles.values())
     shape = Shape(separator, width, required, roles.get("score") if scores else None, skip)
     fitting = sum(
@@ -116,13 +116,15 @@ def _guess(
 
 def _is_old_nist_trial(row: list[str]) -> bool:
     """A line of the key of SRE08, SRE10 or SRE12: model, test, side, label, ..., conditions."""
-    return len(row) > 8 and _is_side(row[2]) and _is_label(row[3]) and all(map(_is_flag, row[-5:]))
+    return (
+        len(row) > 8 and _is_side(row[2]) and _is_label(row[3]) and sum(map(is_flag, row[4:])) >= 5
+    )
 
 
 def _is_header(row: list[str], below: Rows) -> bool:
     """Wary, so that a first trial with a mistyped label is reported, not dropped as a header."""
     if below and len(row) > 3 and all(map(_is_old_nist_trial, below)):
-        return not (_is_side(row[2]) or any(map(_is_flag, row[4:])))
+        return not (_is_side(row[2]) or any(map(is_flag, row[4:])))
     if any(NUMBER.fullmatch(cell) for cell in row):
         return False
     if len(row) > 1 and any(row[0] == other[0] or row[1:2] == other[1:2] for other in below):
@@ -221,10 +223,6 @@ def _is_side(cell: str) -> bool:
     return cell.lower() in SIDES
 
 
-def _is_flag(cell: str) -> bool:
-    return cell.upper() in ("Y", "N")
-
-
 def _is_fraction(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell)) and not cell.lstrip("+-").isdigit()
 
@@ -239,14 +237,8 @@ def _other_names(
     elif roles.get("test") == 2 and 1 in spare:
         names[1] = "gender"
     else:
-        names |= {place: name for name, place in _conditions(rows, spare).items()}
+        names |= {place: name for name, place in find_conditions(rows, spare, []).items()}
     return {name: place for place, name in names.items()}
-
-
-def _conditions(rows: Rows, spare: list[int]) -> dict[str, int]:
-    flags = [place for place in spare if all(_is_flag(row[place]) for row in rows)]
-    names = condition_names(len(flags))
-    return dict(zip(names, flags[len(flags) - len(names) :], strict=True))
 
 
 def _kind_of_names(header: list[str], roles: dict[str, int], others: dict[str, int]) -> str:

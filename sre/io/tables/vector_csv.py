@@ -27,7 +27,8 @@ _SUMMARY = re.compile(
     r"((grand|sub)\W?)?(total[es]?|totaal|sum|summe|somme|suma|gesamt|mean|average|avg)\W*",
     re.IGNORECASE,
 )
-_COMMA_IN_NUMBER = re.compile(r"(?<![^\s\[])([-+]?\d+),(?=\d+(?:[eE][-+]?\d+)?(?:[\s\]]|$))")
+_LONE_DECIMAL = re.compile(r"^([-+]?\d+),(?=\d+(?:[eE][-+]?\d+)?$)")
+_DECIMAL = re.compile(r"(?<![^\s\[])([-+]?\d+),(?=\d+(?:[eE][-+]?\d+)?(?:[\s\]]|$))")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _NOT_TEXT = re.compile(
     r"[-+=@'\s].*|[\d.,]+(e[-+]?\d+)?%?|\d{1,4}[-/:]\d\d?([-/:]\d{1,4})?|true|false"
@@ -77,7 +78,7 @@ def read_vector_csv(path: Path, size: int) -> Iterator[Vectors]:
         entries = _entries(path, layout, chain(top[layout.first :], rows))
         while block := list(islice(entries, size)):
             columns = {name: [cells[name] for cells, _ in block] for name in layout.named}
-            yield _as_vectors(path, columns, np.stack([values for _, values in block]))
+            yield named_vectors(path, columns, np.stack([values for _, values in block]))
 
 
 def _entries(
@@ -98,9 +99,11 @@ def _entries(
         values = _numbers(layout.value_cells(fields), f"{path}, line {line}")
         if is_summary and (len(values) != len(total) or _sums_up(values, total, count)):
             continue
-        if not cells["id"] or (count and len(values) != len(total)):
+        if not cells["id"]:
+            raise SreError(f"{path}, line {line}: the id is missing: fill it in or remove the row")
+        if count and len(values) != len(total):
             raise SreError(
-                f"{path}, line {line}: expected an id and {len(total if count else values)} values "
+                f"{path}, line {line}: expected an id and {len(total)} values "
                 f"as in the first row, not {len(values)}"
             )
         suspect = (line, title) if is_summary else None
@@ -120,7 +123,8 @@ def _sums_up(values: Array, total: Array, count: int) -> bool:
     )
 
 
-def _as_vectors(path: Path, columns: dict[str, list[str]], values: Array) -> Vectors:
+def named_vectors(path: Path, columns: dict[str, list[str]], values: Array) -> Vectors:
+    """With the cells of the column `id`, and of those of labels and measures."""
     ids = [cell.removeprefix("'") for cell in columns.pop("id")]
     quality = {
         name: _numbers(columns.pop(name), f"{path}, in the column {name}", float)
@@ -167,10 +171,9 @@ def _rows(path: Path) -> Iterator[Row]:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         for fields in reader:
             if without_empty_end(fields) and not COMMENT.match(separator.join(fields[:2])):
-                if separator != ",":
-                    fields = [
-                        _COMMA_IN_NUMBER.sub(r"\1.", it) if "," in it else it for it in fields
-                    ]
+                # Among commas, only a cell of one number can have a decimal comma.
+                comma = _LONE_DECIMAL if separator == "," else _DECIMAL
+                fields = [comma.sub(r"\1.", it) if "," in it else it for it in fields]
                 yield Row(reader.line_num, fields)
 
 

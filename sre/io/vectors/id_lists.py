@@ -10,8 +10,8 @@ import numpy as np
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.io.ids import AUDIO_FILE, as_id, path_id
-from sre.io.kaldi.labels import clean_label
 from sre.io.tables.rows import read_table, reading
+from sre.io.tables.vector_csv import named_vectors
 from sre.io.tables.vector_csv_layout import COLUMN_NAMES, ID_COLUMN, MEASURES
 
 OWN_ENDINGS = (".ids", ".ids.txt", "_ids.txt", ".txt", ".list", ".lst", ".keys", ".tsv", ".csv")
@@ -72,16 +72,15 @@ def _read_list(path: Path, count: int) -> Names:
     for line, fields in rows:
         if not at < len(fields) <= len(header) or not fields[at]:
             raise SreError(f"{path}, line {line}: expected `id` or `id speaker`, or add a header")
-    names = Names([], {}, {})
-    for place, name in enumerate(header):
-        cells = ["".join(row.fields[place : place + 1]) for row in rows]
-        name = COLUMN_NAMES.get(name, name)
-        if place == at:
-            names.ids.extend(path_id(it) if AUDIO_FILE.search(it) else as_id(it) for it in cells)
-        elif name in MEASURES:
-            if not all(re.fullmatch(r"\d+([.,]\d*)?", it) for it in cells):
-                raise SreError(f"{path}: every row needs its {name}, as one number of seconds")
-            names.quality[name] = np.array([it.replace(",", ".") for it in cells], float)
-        elif name:
-            names.labels[name] = np.array([clean_label(name, it, path) for it in cells])
-    return names
+    columns = {
+        "id" if place == at else COLUMN_NAMES.get(name, name): [
+            "".join(row.fields[place : place + 1]) for row in rows
+        ]
+        for place, name in enumerate(header)
+        if place == at or name not in ("", "id")
+    }
+    columns["id"] = [path_id(it) if AUDIO_FILE.search(it) else as_id(it) for it in columns["id"]]
+    for name in columns.keys() & set(MEASURES):
+        columns[name] = [cell.replace(",", ".") for cell in columns[name]]
+    named = named_vectors(path, columns, np.empty((len(rows), 0)))
+    return Names(named.ids, named.labels, named.quality)

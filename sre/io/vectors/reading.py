@@ -111,10 +111,11 @@ def _completed(path: Path, stored: _Stored, pieces: list[Vectors]) -> Vectors:
     if not pieces:
         raise SreError(f"{path}: it holds no vectors")
     vectors = pieces[0] if len(pieces) == 1 else Vectors.concatenate(pieces)
+    array = vectors.array
     first: dict[str, int] = {}
     for row, name in enumerate(vectors.ids):
         earlier = first.setdefault(name, row)
-        if earlier != row and not np.allclose(*vectors.array[[earlier, row]], atol=1e-4):
+        if earlier != row and not np.allclose(array[earlier], array[row], atol=1e-4):
             raise SreError(
                 f"{path}: two different vectors have the id {name}: rename or remove one"
             )

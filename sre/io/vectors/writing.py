@@ -78,7 +78,7 @@ def vector_writer(path: str | Path) -> Iterator[Write]:
 
 def _spool(folder: Path) -> SpooledTemporaryFile:
     """Beside the output, where there is room for it. It has no name, so nobody else can read it."""
-    return SpooledTemporaryFile(SPOOLED_BYTES, dir=folder)
+    return SpooledTemporaryFile(SPOOLED_BYTES, dir=str(folder))
 
 
 @contextmanager
