@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sre.io.data import read_data as read_data
     from sre.io.tables.rttm import read_rttm as read_rttm
     from sre.io.tables.rttm import write_rttm as write_rttm
+    from sre.io.tables.score_blocks import write_score_blocks as write_score_blocks
     from sre.io.tables.scores import read_scores as read_scores
     from sre.io.tables.scores import write_scores as write_scores
     from sre.io.tables.trials import read_trials as read_trials
@@ -54,6 +55,7 @@ _MODULES = {
     "io.tables.rttm": ("read_rttm", "write_rttm"),
     "evaluation.results_table": ("write_results_table",),
     "io.data": ("read_data",),
+    "io.tables.score_blocks": ("write_score_blocks",),
     "io.tables.scores": ("read_scores", "write_scores"),
     "io.tables.trials": ("read_trials",),
     "io.vectors": ("read_vector_blocks", "read_vectors", "vector_writer", "write_vectors"),

@@ -70,7 +70,6 @@ def score(
         enroll,
         test,
         trials,
-        most=None,
         backend=backend,
         cohort=cohort,
         cohort_top=cohort_top,
@@ -80,8 +79,7 @@ def score(
         allow_pipes=allow_pipes,
     )
     with keeping_the_rest(blocks) as usable:
-        for scores in usable:
-            sre.write_scores(out, scores, score_format)
+        sre.write_score_blocks(out, usable, score_format)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 
-BYTES_IN_MEMORY = 1 << 27
+BYTES_IN_MEMORY = 1 << 25
 
 
 class ScratchRows:

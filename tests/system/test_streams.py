@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import tracemalloc
@@ -10,6 +11,7 @@ import sre
 from sre import BadCuts, SreError, Trials, Vectors
 from sre.core import parallel, scratch
 from sre.core.linalg import unit_rows
+from sre.io.tables.scores import FORMATS
 from sre.system import extraction, recognition, sources, trial_scores
 from tests.backends.population import enroll_and_test, sample, without
 
@@ -67,6 +69,17 @@ def test_scores_do_not_depend_on_the_blocks(name, small_blocks, tmp_path):
         system.identify(enroll, tmp_path / "test.ark"), answers, strict=True
     ):
         assert (answer.test, answer.speaker) == (expected.test, expected.speaker)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_blocks_of_scores_make_the_same_file(system, form, tmp_path):
+    blocks = list(system.score_blocks(ENROLL, TEST, backend="cosine", most=5 * len(TEST)))
+    trials = Trials([name for it in blocks for name in it.trials.models], TEST.ids)
+    whole = sre.Scores(trials, np.concatenate([it.values for it in blocks]))
+    sre.write_scores(tmp_path / "whole", whole, form)
+    sre.write_score_blocks(tmp_path / "blocks.gz", blocks, form)
+    unpacked = gzip.decompress((tmp_path / "blocks.gz").read_bytes())
+    assert len(blocks) == 3 and unpacked == (tmp_path / "whole").read_bytes()
 
 
 def test_audio_on_both_sides_is_extracted_once(system, tiny, small_blocks, monkeypatch):
