@@ -23,6 +23,11 @@ class Backend(Model, frozen=True):
         """
         return True
 
+    @property
+    def slow_to_enrol(self) -> bool:
+        """Whether a model's row takes so long to make that a speaker file should keep it."""
+        return False
+
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         """A row for each model, in the order of `models.names`.
 

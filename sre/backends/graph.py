@@ -59,6 +59,10 @@ class Graph(Backend, frozen=True, tag="Graph"):
     def models_compete(self) -> bool:
         return False
 
+    @property
+    def slow_to_enrol(self) -> bool:
+        return True
+
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         size, dimension = self.background.rows.shape
         slots = min(models.sizes.max(), self.neighbours, MOST_NODES)

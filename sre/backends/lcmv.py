@@ -55,6 +55,10 @@ class Lcmv(Backend, frozen=True, tag="Lcmv"):
     def models_compete(self) -> bool:
         return False
 
+    @property
+    def slow_to_enrol(self) -> bool:
+        return len(self.impostors) > 0
+
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         """Each model's filter, then its bias."""
         rows = self._place(cuts.array)

@@ -39,6 +39,10 @@ class Svm(Backend, frozen=True, tag="Svm"):
     def models_compete(self) -> bool:
         return self.settings.rest != "background"
 
+    @property
+    def slow_to_enrol(self) -> bool:
+        return True
+
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         """Each model's weights, then its bias."""
         rest = self._joined_by(cuts) if self.models_compete else self

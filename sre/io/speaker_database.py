@@ -6,7 +6,7 @@ move the rows around them, which can leave stray copies of a voice that is remov
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -18,23 +18,25 @@ import numpy as np
 from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.vectors import Vectors, label_columns
+from sre.io.packed_vectors import PROBE_NUMBERS, packed, probe, unpacked
 
 FORMAT_VERSION = 2  # the first was an npz
 SQLITE = b"SQLite format 3\0"
 APPLICATION = b"srsp"  # SQLite keeps it 68 bytes into the file
 WAIT_SECONDS = 600
-PROBE_NUMBERS = 16
 BLOCK_NUMBERS = 1 << 22
-LARGEST_INT16 = 32767
 TABLES = (
     "CREATE TABLE model (name TEXT NOT NULL, digest TEXT NOT NULL)",
     "CREATE TABLE cuts (number INTEGER PRIMARY KEY, enrolled INTEGER, id TEXT, speaker TEXT, "
     "fingerprint TEXT, details TEXT, probe BLOB)",
     "CREATE TABLE vectors (number INTEGER PRIMARY KEY, widths TEXT, data BLOB)",
+    "CREATE TABLE model_rows (number INTEGER PRIMARY KEY, enrolled INTEGER, speaker TEXT, "
+    "scorer TEXT, data BLOB)",
 )
 ERASED = {
     "cuts": ("id", "speaker", "fingerprint", "details", "probe"),
     "vectors": ("widths", "data"),
+    "model_rows": ("speaker", "data"),
 }
 
 # Closing any descriptor of a file drops the locks that SQLite holds on it in other threads.
@@ -85,12 +87,16 @@ class SpeakerDatabase:
         with self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             yield
-        query = "SELECT count(*) > 2 * total(enrolled) FROM cuts"
+        query = (
+            "SELECT count(*) > 2 * total(enrolled) "
+            "FROM (SELECT enrolled FROM cuts UNION ALL SELECT enrolled FROM model_rows)"
+        )
         if self.connection.execute(query).fetchone()[0]:
             self.connection.executescript(
                 "BEGIN IMMEDIATE;"
                 "DELETE FROM vectors WHERE number IN (SELECT number FROM cuts WHERE NOT enrolled);"
-                "DELETE FROM cuts WHERE NOT enrolled; COMMIT; VACUUM;"
+                "DELETE FROM cuts WHERE NOT enrolled; DELETE FROM model_rows WHERE NOT enrolled;"
+                "COMMIT; VACUUM;"
             )
 
     @property
@@ -132,7 +138,7 @@ class SpeakerDatabase:
     def vector(self, number: int) -> Array:
         """That of one of the index's numbers."""
         query = "SELECT widths, data FROM vectors WHERE number = ?"
-        return _unpacked(*self.connection.execute(query, (number,)).fetchone())
+        return unpacked(*self.connection.execute(query, (number,)).fetchone())
 
     def blocks(self, speaker: str | None = None) -> Iterator[Vectors]:
         """All the cuts, or one speaker's, in the order of their enrolment."""
@@ -141,7 +147,7 @@ class SpeakerDatabase:
             "USING (number) WHERE enrolled AND coalesce(speaker = ?, 1) ORDER BY number",
             (speaker,),
         )
-        cuts = ((row[:3], row[3], _unpacked(*row[4:])) for row in rows)
+        cuts = ((row[:3], row[3], unpacked(*row[4:])) for row in rows)
         for (fingerprint, dimension), alike in groupby(cuts, lambda it: (it[1], len(it[2]))):
             most = max(1, BLOCK_NUMBERS // max(dimension, 1))
             while block := list(islice(alike, most)):
@@ -160,20 +166,58 @@ class SpeakerDatabase:
             "INSERT INTO cuts VALUES (NULL, 1, ?, ?, ?, ?, ?)",
             (name, speaker, cuts.fingerprint or "", details, probe(cuts.array[row]).tobytes()),
         ).lastrowid
-        stored = number, " ".join(map(str, widths)), _packed(cuts.array[row], widths)
+        stored = number, " ".join(map(str, widths)), packed(cuts.array[row], widths)
         self.connection.execute("INSERT INTO vectors VALUES (?, ?, ?)", stored)
         assert number is not None
         return number
 
     def remove(self, speakers: Collection[str]) -> None:
-        """Overwrites all that is known of their cuts."""
-        index, gone = self.index(), set(speakers)
-        pairs = zip(index.numbers, index.speakers, strict=True)
-        numbers = [(number,) for number, speaker in pairs if speaker in gone]
-        for table, columns in ERASED.items():
-            zeros = [f"{it} = zeroblob(length(CAST({it} AS BLOB)))" for it in columns]
-            changes = ", ".join(zeros + ["enrolled = 0"] * (table == "cuts"))
-            self.connection.executemany(f"UPDATE {table} SET {changes} WHERE number = ?", numbers)
+        """Overwrites all that is known of them."""
+        numbers = self._numbers("cuts", "speaker", set(speakers).__contains__)
+        self._erase("cuts", numbers)
+        self._erase("vectors", numbers)
+        self.erase_rows_of(speakers)
+
+    def model_rows(self, scorer: str, speaker: str | None = None) -> dict[str, Array]:
+        """Everyone's or one speaker's, as the scorer with this digest made them."""
+        query = (
+            "SELECT speaker, data FROM model_rows "
+            "WHERE enrolled AND scorer = ? AND coalesce(speaker = ?, 1)"
+        )
+        rows = self.connection.execute(query, (scorer, speaker))
+        return {name: unpacked("", data) for name, data in rows}
+
+    def speakers_without_rows(self, scorer: str) -> list[str]:
+        """In the order of their names."""
+        query = "SELECT speaker FROM model_rows WHERE enrolled AND scorer = ?"
+        done = {name for (name,) in self.connection.execute(query, (scorer,))}
+        return [name for name in self.cuts_by_speaker() if name not in done]
+
+    def add_model_row(self, scorer: str, speaker: str, row: Array) -> None:
+        """For a speaker who has none from the scorer with this digest."""
+        stored = speaker, scorer, packed(row, ())
+        self.connection.execute("INSERT INTO model_rows VALUES (NULL, 1, ?, ?, ?)", stored)
+
+    def erase_rows_of(self, speakers: Collection[str]) -> None:
+        """For speakers whose cuts have changed."""
+        self._erase(
+            "model_rows", self._numbers("model_rows", "speaker", set(speakers).__contains__)
+        )
+
+    def erase_rows_but_of(self, scorers: Collection[str]) -> None:
+        """Leaves only the rows that the scorers with these digests made."""
+        self._erase(
+            "model_rows", self._numbers("model_rows", "scorer", lambda it: it not in scorers)
+        )
+
+    def _numbers(self, table: str, column: str, chosen: Callable[[str], bool]) -> list[int]:
+        rows = self.connection.execute(f"SELECT number, {column} FROM {table} WHERE enrolled")
+        return [number for number, value in rows if chosen(value)]
+
+    def _erase(self, table: str, numbers: list[int]) -> None:
+        zeros = [f"{it} = zeroblob(length(CAST({it} AS BLOB)))" for it in ERASED[table]]
+        changes = ", ".join(zeros + ["enrolled = 0"] * (table != "vectors"))
+        self.connection.executemany(f"UPDATE {table} SET {changes} WHERE number = ?", zip(numbers))
 
 
 def is_speaker_database(head: bytes) -> bool:
@@ -214,30 +258,6 @@ def read_speaker_vectors(path: Path) -> Vectors:
     if len({(block.fingerprint, block.dimension) for block in blocks}) > 1:
         raise SreError(f"{path} has speakers with different parts, so it serves only as ENROLL")
     return Vectors.concatenate(blocks) if blocks else Vectors([], np.empty((0, 0), np.float32))
-
-
-def probe(vector: Array) -> Array:
-    """A few of its numbers, evenly spaced."""
-    return vector[np.arange(PROBE_NUMBERS) * len(vector) // PROBE_NUMBERS].astype("<f4")
-
-
-def _packed(vector: Array, widths: Sequence[int]) -> bytes:
-    """Plain float32, or a float32 step for each part and then whole numbers of steps in int16."""
-    if not widths:
-        return vector.astype("<f4").tobytes()
-    peaks = np.maximum.reduceat(np.abs(vector), np.cumsum([0, *widths[:-1]]))
-    steps = (np.maximum(peaks, 1e-30) / LARGEST_INT16).astype("<f4")
-    return steps.tobytes() + np.rint(vector / steps.repeat(widths)).astype("<i2").tobytes()
-
-
-def _unpacked(widths: str, data: bytes) -> Array:
-    if not widths:
-        return np.frombuffer(data, "<f4")
-    sizes = [int(width) for width in widths.split()]
-    numbers = np.frombuffer(data, "<i2", offset=4 * len(sizes))
-    if sum(sizes) != len(numbers):
-        raise ValueError("a vector does not have the size that it claims")
-    return numbers * np.frombuffer(data, "<f4", len(sizes)).repeat(sizes)
 
 
 def _vectors(rows: list[tuple[str, str, str]], array: Array, fingerprint: str | None) -> Vectors:

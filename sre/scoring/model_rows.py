@@ -1,6 +1,6 @@
 """Models that are enrolled once, and then meet tests a block at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,8 @@ from sre.core.vectors import Vectors
 from sre.scoring.driver import Comparison, Places, score_trials
 from sre.scoring.normalisation import Moments, Normaliser
 
+KeptRows = Mapping[str, Array]  # of models that were enrolled before, by name
+
 NUMBERS_AT_ONCE = 1 << 23  # of enrolment vectors, which a back-end copies several times
 
 
@@ -28,9 +30,9 @@ class Panel:
     moments: Moments | None
 
     @classmethod
-    def of(cls, normaliser: Normaliser, cuts: Vectors, models: Groups) -> "Panel":
+    def of(cls, normaliser: Normaliser, cuts: Vectors, models: Groups, kept: KeptRows) -> "Panel":
         """Enrols `models`, whose cuts are as the back-end expects them."""
-        rows = _model_rows(normaliser.backend, cuts, models)
+        rows = _model_rows(normaliser.backend, cuts, models, kept)
         return cls(models.names, normaliser, rows, normaliser.model_moments(rows))
 
     def against(self, tests: Vectors) -> Comparison:
@@ -50,6 +52,11 @@ class ModelRows:
         """(trials,) float32, for any of the models. `tests` are in the order of `trials.tests`."""
         with workers():
             return score_trials(self._comparison(trials.models, self.align(tests)), trials)
+
+    def row(self, name: str) -> Array:
+        """One model's, to keep for a later `Scorer.enrol`."""
+        panel, row = self._homes[name]
+        return self.panels[panel].rows[row]
 
     @cached_property
     def _homes(self) -> dict[str, tuple[int, int]]:
@@ -74,15 +81,25 @@ class ModelRows:
         return compare
 
 
-def _model_rows(backend: Backend, cuts: Vectors, models: Groups) -> Array:
-    if backend.models_compete or cuts.array.size <= NUMBERS_AT_ONCE:
+def _model_rows(backend: Backend, cuts: Vectors, models: Groups, kept: KeptRows) -> Array:
+    if backend.models_compete or (cuts.array.size <= NUMBERS_AT_ONCE and not kept):
         return backend.model_rows(cuts, models)
     rows = np.empty((len(models), 0), np.float32)
-    for at in blocks(len(models), max(1, NUMBERS_AT_ONCE * len(models) // cuts.array.size)):
-        own = (models.index >= at.start) & (models.index < at.stop)
-        some = Groups(models.names[at], models.index[own] - at.start)
-        piece = backend.model_rows(cuts.take(own), some)
-        if piece.shape[1] > rows.shape[1]:
-            rows = np.pad(rows, [(0, 0), (0, piece.shape[1] - rows.shape[1])])
-        rows[at, : piece.shape[1]] = piece
+
+    def put(places: Array | int, piece: Array) -> None:
+        nonlocal rows
+        if piece.shape[-1] > rows.shape[1]:
+            rows, narrower = np.zeros((len(models), piece.shape[-1]), np.float32), rows
+            rows[:, : narrower.shape[1]] = narrower
+        rows[places, : piece.shape[-1]] = piece
+
+    is_kept = np.array([name in kept for name in models.names])
+    for place in np.flatnonzero(is_kept).tolist():
+        put(place, kept[models.names[place]])
+    missing = np.flatnonzero(~is_kept)
+    for at in blocks(len(missing), max(1, NUMBERS_AT_ONCE * len(models) // cuts.array.size)):
+        places = missing[at]
+        own = np.isin(models.index, places)
+        some = Groups([models.names[it] for it in places], places.searchsorted(models.index[own]))
+        put(places, backend.model_rows(cuts.take(own), some))
     return rows

@@ -19,7 +19,7 @@ from sre.core.parallel import workers
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.scoring.driver import model_cuts, rival_sets, test_cuts
-from sre.scoring.model_rows import ModelRows, Panel
+from sre.scoring.model_rows import KeptRows, ModelRows, Panel
 from sre.scoring.normalisation import (
     Cohort,
     NormalisationSettings,
@@ -60,6 +60,12 @@ class Scorer(Model, frozen=True, tag="Scorer"):
         competing = (backend.models_compete for backend in self.backends.values())
         return self.normalisation.over_targets or any(competing)
 
+    @property
+    def rows_worth_keeping(self) -> bool:
+        """Whether its models' rows are slow to make, and stay the same whoever else is enrolled."""
+        backends = self.backends.values()
+        return all(it.slow_to_enrol and not it.models_compete for it in backends)
+
     def score(self, enroll: Vectors, test: Vectors, trials: Trials) -> Array:
         """(trials,) float32."""
         if not len(trials):
@@ -67,11 +73,13 @@ class Scorer(Model, frozen=True, tag="Scorer"):
         tests = test_cuts(test, trials.tests)
         return self.enrol(enroll, trials.models).score(tests, trials)
 
-    def enrol(self, enroll: Vectors, names: list[str]) -> ModelRows:
-        """The named models, ready for any number of blocks of tests."""
+    def enrol(self, enroll: Vectors, names: list[str], kept: KeptRows | None = None) -> ModelRows:
+        """The named models, ready for blocks of tests. `kept` rows are not made again."""
         with workers():
             panels = [
-                Panel.of(self._normalisers[gender], self.aligned(cuts, "enrolment"), models)
+                Panel.of(
+                    self._normalisers[gender], self.aligned(cuts, "enrolment"), models, kept or {}
+                )
                 for gender, cuts, models in self._enrolments(enroll, names)
             ]
         return ModelRows(panels, partial(self.aligned, role="test"))

@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 import numpy as np
+from msgspec import structs
 
 from sre.core.errors import SreError, examples
 from sre.core.model import Array
 from sre.core.vectors import Vectors
 from sre.io.ids import as_id
 from sre.io.model_file import digest
-from sre.io.speaker_database import ModelNote, SpeakerDatabase, probe
-from sre.system.enrolment import LACKING, without_numbers
+from sre.io.packed_vectors import probe
+from sre.io.speaker_database import ModelNote, SpeakerDatabase
+from sre.scoring.model_rows import KeptRows
+from sre.system.enrolment import LACKING, Enrolment, without_numbers
 from sre.system.part import RELEASED_WIDTHS, Part, every_part, join_parts, split_parts
 
 if TYPE_CHECKING:
@@ -77,6 +80,25 @@ def read_enrolled(
         pieces.append(without_numbers(block))
     joined = "+".join(filter(None, widths)) or None
     return replace(Vectors.concatenate(pieces), array=array, fingerprint=joined)
+
+
+def read_model_rows(
+    system: "System", database: SpeakerDatabase, speaker: str | None = None
+) -> dict[str, KeptRows]:
+    """Those that the file keeps for each part, by the part's name. Another model's do not count."""
+    return {name: database.model_rows(key, speaker) for name, key in _row_keys(system).items()}
+
+
+def keep_model_rows(system: "System", database: SpeakerDatabase, name: object) -> None:
+    """Stores the rows that are missing, for the back-ends that are slow to make them."""
+    keys = _row_keys(system)
+    database.erase_rows_but_of(keys.values())
+    for at, part in enumerate(system.parts):
+        if part.name in keys and (missing := database.speakers_without_rows(keys[part.name])):
+            cuts = read_enrolled(system, database, name, missing[0] if len(missing) == 1 else None)
+            alone = [it if it is part else structs.replace(it, scorer=None) for it in system.parts]
+            for speaker, row in Enrolment(alone, None, cuts, missing).model_rows(at).items():
+                database.add_model_row(keys[part.name], speaker, row)
 
 
 def spelled_as(names: Sequence[str], present: Sequence[str]) -> list[str]:
@@ -142,6 +164,12 @@ def _add_new(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) ->
         numbers.append(database.add(cuts, row, free, speaker or free, widths))
         owners.append(speaker or free)
         taken.add(free)
+    database.erase_rows_of(owners[len(held.ids) :])
+
+
+def _row_keys(system: "System") -> dict[str, str]:
+    worthwhile = [it for it in system.parts if it.scorer and it.scorer.rows_worth_keeping]
+    return {part.name: digest(part.fingerprint, part.scorer) for part in worthwhile}
 
 
 def _digest(system: "System") -> str:

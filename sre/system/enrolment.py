@@ -1,7 +1,7 @@
 """Models with their rows ready in every part, which tests pass a block at a time."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from sre.core.vectors import Vectors
 from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_cuts, model_names, rival_sets
 from sre.scoring.known_speakers import bayes_rule
-from sre.scoring.model_rows import ModelRows
+from sre.scoring.model_rows import KeptRows, ModelRows
 from sre.system.part import Part, split_parts
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ class Enrolment:
 
     `cuts` hold the parts' vectors side by side. `models` are some of their speakers or cuts, and by
     default all the speakers. With `out_of_set`, each model is weighed against all the others.
+    `kept` has rows that need not be made again, by the part's name.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Enrolment:
         cuts: Vectors,
         models: list[str] | None = None,
         out_of_set: float | None = None,
+        kept: Mapping[str, KeptRows] | None = None,
     ) -> None:
         if out_of_set is not None and calibrator is None:
             raise SreError("known_speakers.out_of_set needs a calibrated model")
@@ -54,7 +56,7 @@ class Enrolment:
             known = {*own.ids, *_owners(own)} if len(own) < len(cuts) else held
             present = [name for name in names if name in known]
             if present and (scorer := parts[at].scorer):
-                self._rows[at] = scorer.enrol(own, present)
+                self._rows[at] = scorer.enrol(own, present, (kept or {}).get(parts[at].name))
                 held.update((name, (*held[name], at)) for name in present)
         self._models_with: dict[tuple[int, ...], set[str]] = {}
         for name, places in held.items():
@@ -65,6 +67,11 @@ class Enrolment:
     def parts_in_use(self) -> list[Part]:
         """Those that tests need vectors for."""
         return [self.parts[at] for at in self._rows]
+
+    def model_rows(self, part: int) -> dict[str, Array]:
+        """Of the models that have this part."""
+        names = (it for held, models in self._models_with.items() if part in held for it in models)
+        return {name: self._rows[part].row(name) for name in sorted(names)}
 
     def cuts_of(self, model: str) -> Vectors:
         """The cuts whose quality measures stand for a model."""

@@ -15,9 +15,9 @@ from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold
 from sre.system.enrolled_cuts import (
     add_cuts,
+    keep_model_rows,
     known_speakers,
     model_note,
-    read_enrolled,
     require_suits,
     spelled_as,
 )
@@ -26,7 +26,7 @@ from sre.system.part import (
     models_compete,
     require_scorers,
 )
-from sre.system.recognition import identify_job, verify_enrolled
+from sre.system.recognition import enrol, identify_job, verify_enrolled
 from sre.system.sources import Reader, StoredVectors, listed_sources
 from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
 from sre.system.system import System, load
@@ -123,6 +123,7 @@ class Gallery:
                 for source in sources:
                     for at in blocks(len(source), max(1, NUMBERS_AT_ONCE // source.dimension)):
                         add_cuts(database, source.take(at), self.system.parts, speaker)
+                keep_model_rows(self.system, database, self._store)
         if faults:
             report_bad_cuts(self.cuts(), faults, on_bad)
 
@@ -185,8 +186,8 @@ class Gallery:
         self._ready = ready = None  # which frees the old rows first
         require_scorers(system.parts)
         with self._store.reading() as database:
-            cuts = read_enrolled(system, database, self._store, speaker)
-        enrolment = Enrolment(system.parts, system.calibrator, cuts)
+            cuts = Reader(system, False).speakers(database, self._store, speaker)
+        enrolment = enrol(system, cuts)
         if speaker is None:
             self._ready = stamp, enrolment
         return enrolment

@@ -34,6 +34,11 @@ SCORES_AT_ONCE = 1 << 22
 TESTS_AT_ONCE = 512
 
 
+def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
+    """The named models, or all the speakers, with the system's own scoring."""
+    return Enrolment(system.parts, system.calibrator, cuts.take(), models, kept=cuts.model_rows)
+
+
 def verify_data(
     reader: Reader, enroll: Any, speaker: str | None, test: Any, threshold: float
 ) -> Verdict:
@@ -51,7 +56,7 @@ def verify_data(
     sides = cuts, _one_test(reader, test)
     enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults)
     _require_usable(faults)
-    enrolment = Enrolment(system.parts, system.calibrator, enrolled.take(), [speaker])
+    enrolment = enrol(system, enrolled, [speaker])
     return _verdict(enrolment, speaker, tests.take(), threshold)
 
 
@@ -94,7 +99,7 @@ def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> En
     """None if no cut is usable."""
     system, given = reader.system, reader.enrolment(enroll)
     (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults)
-    return Enrolment(system.parts, system.calibrator, cuts.take()) if len(cuts) else None
+    return enrol(system, cuts) if len(cuts) else None
 
 
 def _verdict(enrolment: Enrolment, speaker: str, test: Vectors, threshold: float) -> Verdict:
@@ -128,7 +133,7 @@ def _named_speaker(reader: Reader, enroll: Any, speaker: str) -> tuple[Cuts, str
     owners = [owner or name for name, owner in zip(*ids_and_speakers(cuts), strict=True)]
     source = sources[0] if len(sources) == 1 and isinstance(sources[0], str) else "the enrolment"
     (speaker,) = known_speakers([speaker], sorted(set(owners)), source)
-    if compete:
+    if compete or set(owners) == {speaker}:
         return cuts, speaker
     rows = np.flatnonzero(np.array(owners) == speaker)
     own = (

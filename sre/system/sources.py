@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from numbers import Real
 from pathlib import Path
@@ -21,9 +21,11 @@ from sre.core.vectors import Vectors, label_columns
 from sre.io.data import read_data
 from sre.io.kaldi.archive import read_archive
 from sre.io.kinds import Kind, kind_of
+from sre.io.speaker_database import SpeakerDatabase
 from sre.io.speaker_file import SpeakerFile, is_speaker_file
 from sre.io.vectors import read_vector_blocks
-from sre.system.enrolled_cuts import read_enrolled, require_suits
+from sre.scoring.model_rows import KeptRows
+from sre.system.enrolled_cuts import read_enrolled, read_model_rows, require_suits
 from sre.system.enrolment import different_parts, without_numbers
 from sre.system.extraction import each_once, extract_blocks
 from sre.system.part import Part, join_parts, split_parts
@@ -44,6 +46,7 @@ class StoredVectors:
     cuts: Vectors  # with vectors of no length
     table: Array | ScratchRows
     rows: Array  # (cuts,) each one's row of the table
+    model_rows: dict[str, KeptRows] = field(default_factory=dict)  # that a speaker file kept
 
     @classmethod
     def of(cls, vectors: Vectors) -> "StoredVectors":
@@ -98,9 +101,17 @@ class Reader(ExitStack):
             note_inputs([path])
             with SpeakerFile(path).reading() as database:
                 if len(items) == 1:
-                    return StoredVectors.of(read_enrolled(self.system, database, path, speaker))
+                    return self.speakers(database, path, speaker)
                 require_suits(self.system, database, path)
         return self.tests(items)
+
+    def speakers(
+        self, database: SpeakerDatabase, name: object, speaker: str | None = None
+    ) -> StoredVectors:
+        """Everyone in a speaker file, or one of them."""
+        cuts = read_enrolled(self.system, database, name, speaker)
+        rows = read_model_rows(self.system, database, speaker and str(cuts.label("speaker")[0]))
+        return replace(StoredVectors.of(cuts), model_rows=rows)
 
     def vectors(
         self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str]

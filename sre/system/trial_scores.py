@@ -64,6 +64,8 @@ class ScoreJob:
             compete = out_of_set is not None or models_compete(parts)
             needed = _needed(cuts, tests, trials, compete)
             enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults)
+            if self.untrained.backend:  # a speaker file's rows are the model's own back-ends'
+                enrolled = replace(enrolled, model_rows={})
             if calibrator is None:
                 log.warning("the model is uncalibrated: these scores are not likelihood ratios")
             grid = Grid(parts, calibrator, enrolled, tested, trials.models, out_of_set)
@@ -133,7 +135,8 @@ class Grid:
     def _everyone(self) -> Enrolment:
         """Models that compete are enrolled once, together."""
         models = [name for name in self.models if name in self._rows_of]
-        return Enrolment(self.parts, self.calibrator, self.cuts.take(), models, self.out_of_set)
+        cuts, kept = self.cuts.take(), self.cuts.model_rows
+        return Enrolment(self.parts, self.calibrator, cuts, models, self.out_of_set, kept)
 
     def _group_of(self, models: list[str]) -> Array:
         if self._compete:
@@ -145,7 +148,8 @@ class Grid:
         if self._compete:
             return self._everyone
         rows = np.unique([row for name in models for row in self._rows_of[name]])
-        return Enrolment(self.parts, self.calibrator, self.cuts.take(rows), models)
+        cuts, kept = self.cuts.take(rows), self.cuts.model_rows
+        return Enrolment(self.parts, self.calibrator, cuts, models, kept=kept)
 
     def _tests_at_once(self, trials: Trials) -> int:
         each = len(trials) / len(trials.tests) if self.out_of_set is None else len(self.cuts)

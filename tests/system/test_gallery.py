@@ -173,6 +173,32 @@ def test_models_that_compete_meet_everyone_who_is_enrolled_now(settings, path):
     assert np.abs(fewer - expected[:5]).max() > 0.01
 
 
+@pytest.mark.parametrize("backend", ["svm", "graph", "lcmv"])
+def test_the_file_keeps_rows_that_are_slow_to_make(backend, path, monkeypatch):
+    settings = {"backend.name": backend, "calibration.method": "none"}
+    system, (enroll, test) = sre.train(sample(40, 4), settings=settings), enroll_and_test(6)
+    adapted, names = system.adapt(sample(30, 2)), sorted(set(enroll.label("speaker").tolist()))
+    expected = [it.score(enroll, test).values for it in (system, adapted)]
+    cosines = system.score(enroll, test, backend="cosine").values
+    kind, made = type(system.parts[0].scorer.backends["all"]), []
+    make = kind.model_rows
+    monkeypatch.setattr(kind, "model_rows", lambda *it: made.extend(it[2].names) or make(*it))
+
+    sre.enroll(path, enroll.take(slice(16)), system=system)
+    sre.enroll(path, enroll.take(slice(16, None)), system=system)  # more of the last speaker
+    np.testing.assert_allclose(system.score(path, test).values, expected[0], atol=1e-3)
+    answers = sre.Gallery(path, system).identify(test, top=6)
+    np.testing.assert_allclose(llrs(answers).ravel(), expected[0], atol=1e-3)
+    verdict = system.verify(path, test.take([0]), speaker=names[0])
+    assert verdict.llr == pytest.approx(expected[0][0], abs=1e-3) and made == [*names, names[-1]]
+    np.testing.assert_allclose(adapted.score(path, test).values, expected[1], atol=1e-3)
+    np.testing.assert_allclose(
+        system.score(path, test, backend="cosine").values, cosines, atol=1e-4
+    )
+    sre.enroll(path, remove=names[2])
+    assert names[2].encode() not in path.read_bytes()
+
+
 def test_verify_takes_a_name_from_a_file_or_a_folder(cli, tiny, fused_model, path):
     model, test = ("--model", fused_model), tiny.cut(2, 1)
     cli("enroll", tiny.enroll, "--out", path, *model)
