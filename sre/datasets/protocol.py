@@ -15,6 +15,7 @@ from sre.core.segment import Segment
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.data import Data
+from sre.io.folders import require_speaker_folders
 from sre.io.kaldi.data_dir import write_data_dir
 from sre.io.tables.trials import write_trials
 from sre.io.vectors import write_vectors
@@ -164,6 +165,7 @@ def _recordings_shared(segments: list[Segment]) -> set[str]:
 
 
 def _by_speaker(segments: Sequence[Segment]) -> dict[str, list[Segment]]:
+    require_speaker_folders(segments)
     if unnamed := [cut.id for cut in segments if not cut.labels.get("speaker")]:
         raise SreError(
             f"no speaker is known for {examples(unnamed)}: put each speaker's audio in a folder "

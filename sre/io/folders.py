@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from sre.core.errors import SreError, examples
@@ -46,24 +46,25 @@ def read_folder(folder: Path, complain: Complain = refuse) -> list[Segment]:
     return without_twins(segments)
 
 
-def require_speaker_folders(cuts: Sequence[Segment]) -> None:
-    """Refuses to enrol a folder that holds one folder of folders, which may each be a speaker."""
-    speakers = {cut.labels.get("speaker") for cut in cuts}
-    if len(speakers) != 1 or not (speaker := speakers.pop()):
+def require_speaker_folders(cuts: object) -> None:
+    """Refuses to take speakers from a folder that holds one folder of folders.
+
+    Those may be the speakers, or one speaker's sessions. Any other data passes.
+    """
+    labelled = [it for it in cuts if "speaker" in it.labels] if isinstance(cuts, list) else []
+    if len(speakers := {it.labels["speaker"] for it in labelled}) != 1:
         return
-    inner = set()
-    for cut in cuts:
+    (speaker,), inner, folder = speakers, set(), Path()
+    for cut in labelled:
         parts = cut.id.split("/")
-        if not isinstance(cut.audio, Path) or cut.labels.get("session") != "/".join(parts[:2]):
-            return
-        if parts[0] != speaker or len(parts) < 3 or len(cut.audio.parents) < len(parts):
-            return
-        inner.add(parts[1])
-        folder = cut.audio.parents[len(parts) - 2]
+        is_nested = isinstance(cut.audio, Path) and 2 < len(parts) < len(cut.audio.parts)
+        if is_nested and cut.labels.get("session") == f"{speaker}/{parts[1]}":
+            inner.add(parts[1])
+            folder = cut.audio.parents[len(parts) - 2]
     if len(inner) > 1 and as_id(folder.name) == speaker and not all(map(_SESSION.fullmatch, inner)):
         raise SreError(
             f"all the audio is in one folder, so {examples(sorted(inner))} would be one speaker: "
-            f"name {folder} if they are speakers, or use `sre enroll --speaker {speaker}` if they "
+            f"name {folder} if they are speakers, or enrol them with --speaker {speaker} if they "
             "are one speaker's sessions"
         )
 

@@ -30,16 +30,18 @@ class Item(NamedTuple):
 
 def flatten(source: Any) -> Iterator[Item]:
     """Each single source, in order. An iterator is used up."""
-    if _is_samples(source) or not _is_collection(source):
+    if _is_matrix(source):
+        yield Item(_features(source), None, {})
+    elif _is_samples(source) or not _is_collection(source):
         yield Item(source, None, {})
     elif not isinstance(source, Mapping):
         for part in source:
-            yield from [Item(_features(part), None, {})] if _is_matrix(part) else flatten(part)
+            yield from flatten(part)
     elif "array" in source and (key := next((it for it in _RATE_KEYS if it in source), None)):
         yield Item((source["array"], source[key]), None, {})
     elif "audio" in source:
         labels = {name: it for name, it in source.items() if name not in ("audio", "id")}
-        for item in flatten([source["audio"]]):
+        for item in flatten(source["audio"]):
             name = as_id(str(source["id"])) if "id" in source else item.id
             yield Item(item.source, name, {**labels, **item.labels})
     else:
@@ -50,8 +52,8 @@ def flatten(source: Any) -> Iterator[Item]:
 def _named(name: str, value: Any) -> Iterator[Item]:
     """One recording has the key as its id. A collection of them has it as their speaker."""
     several = _is_collection(value) and not isinstance(value, Mapping)
-    several = several and not (_is_samples(value) or _is_matrix(value))
-    items = list(flatten([value]))
+    several = several and not _is_samples(value)
+    items = list(flatten(value))
     if not items:
         raise SreError(f"{name} has no audio: give some, or leave it out")
     for number, item in enumerate(items):

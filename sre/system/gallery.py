@@ -9,7 +9,7 @@ from sre.core.errors import SreError
 from sre.core.parallel import blocks
 from sre.core.vectors import Vectors
 from sre.io.atomic import require_writable
-from sre.io.folders import AUDIO_SUFFIXES
+from sre.io.folders import AUDIO_SUFFIXES, require_speaker_folders
 from sre.io.speaker_file import SpeakerFile, SpeakerMemory
 from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold
@@ -112,7 +112,7 @@ class Gallery:
                 require_suits(self.system, database, self._store)
         faults: list[str] = []
         with computing(jobs, scheduler), Reader(self.system, allow_pipes) as reader:
-            sources = _stored(reader, data, faults)
+            sources = _stored(reader, data, speaker, faults)
             if not any(sources):
                 report_bad_cuts([], faults, on_bad)
             with self._store.changing() as database:
@@ -218,9 +218,13 @@ def enroll(
     return gallery.cuts()
 
 
-def _stored(reader: Reader, data: Any, faults: list[str]) -> list[StoredVectors]:
+def _stored(
+    reader: Reader, data: Any, speaker: str | None, faults: list[str]
+) -> list[StoredVectors]:
     """Each source is read alone, since files in different folders may share an id."""
     sources = [reader.tests(item) for item in listed_sources(data)]
+    for source in sources if speaker is None else ():
+        require_speaker_folders(source)
     audio = [cut for source in sources if isinstance(source, list) for cut in source]
     given = [source for source in sources if not isinstance(source, list) and len(source)]
     return given + (reader.vectors(reader.system.parts, [audio], faults) if audio else [])

@@ -11,6 +11,7 @@ from sre.core.errors import SreError, examples
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.data import read_data
+from sre.io.folders import require_speaker_folders
 from sre.system.decisions import Identification, Verdict, identification
 from sre.system.enrolled_cuts import known_speakers
 from sre.system.enrolment import Enrolment
@@ -98,6 +99,7 @@ def identify_job(
 def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
     """None if no cut is usable."""
     system, given = reader.system, reader.enrolment(enroll)
+    require_speaker_folders(given)
     (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults)
     return enrol(system, cuts) if len(cuts) else None
 

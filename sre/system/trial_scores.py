@@ -14,6 +14,7 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.core.parallel import blocks
 from sre.core.trials import Scores, Trials
+from sre.io.folders import require_speaker_folders
 from sre.io.ids import respelled
 from sre.io.speaker_file import is_speaker_file
 from sre.scoring.calibration import Calibrator
@@ -58,6 +59,8 @@ class ScoreJob:
         out_of_set = None if self.untrained else self.system.settings.known_speakers.out_of_set
         with Reader(self.system, self.allow_pipes) as reader:
             cuts = reader.enrolment(self.enroll)
+            if self.listed is None or not set(self.listed.models) <= set(ids_and_speakers(cuts)[0]):
+                require_speaker_folders(cuts)
             tests = cuts if _same_path(self.enroll, self.test) else reader.tests(self.test)
             trials = _resolved(self.listed, cuts, tests)
             parts = self.untrained.parts(reader, cuts, tests)

@@ -17,6 +17,7 @@ from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.segments import build_frontend
 from sre.frontend.speech import SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
+from sre.io.folders import require_speaker_folders
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, train_calibrator
 from sre.scoring.scorer import train_scorer
@@ -82,6 +83,7 @@ def train(
     stages = STAGES[: STAGES.index(until or "calibration") + 1]
     parts = [_kept(name, it, earlier, own, first) for name, it in chosen.parts.items()]
     if "backend" in stages:
+        require_speaker_folders(own.get("backend", main))
         _require_speakers(own.get("backend", main), chosen)
     new = [chosen.parts[part.name].extractor for part in parts if not part.embedder]
     if "network" in new and not isinstance(first, Vectors):

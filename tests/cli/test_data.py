@@ -1,8 +1,11 @@
+import io
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+import sre
 from sre.core.vectors import Vectors
 from sre.datasets.check import check_data
 from sre.io.audio import resample, write_audio
@@ -127,3 +130,35 @@ def test_check_tells_narrow_band_by_the_spectrum(tmp_path):
     assert [(kind, message.split()[0]) for kind, message in found] == [
         ("narrow-band", str(tmp_path / name)) for name in ("phone.wav", "raised.wav")
     ]
+
+
+def test_one_folder_level_too_many_is_not_enrolled_as_one_speaker(cli, tiny, plain_model, tmp_path):
+    outer, test, model = tmp_path / "outer", tiny.cut(0, 1), ("--model", plain_model)
+    shutil.copytree(tiny.enroll, outer / "people")
+    for command in [
+        ("enroll", outer, "--out", tmp_path / "speakers", *model),
+        ("identify", outer, test, *model),
+        ("score", outer, test, "--out", tmp_path / "scores", *model),
+        ("train", outer, "--out", tmp_path / "model.sre"),
+        ("trials", outer, "--out", tmp_path / "trials"),
+    ]:
+        assert f"name {outer / 'people'} if" in cli(*command, status=2).err
+    cli("extract", outer, "--out", tmp_path / "vectors.npz", *model)
+    cli("enroll", outer, "--speaker", "ann", "--out", tmp_path / "speakers", *model)
+
+
+def test_bytes_and_mappings_score_as_their_files_do(tiny, plain_model):
+    system, files = sre.load(plain_model), [tiny.cut(0, 0), tiny.cut(0, 1), tiny.cut(1, 0)]
+    first, second, other = (path.read_bytes() for path in files)
+    assert system.verify(first, io.BytesIO(second)).llr == system.verify(*files[:2]).llr
+    (answer,) = system.identify({"ann": [first], "bob": other}, {"upload": second})
+    assert (answer.test, answer.matches[0].speaker) == ("upload", "ann")
+
+
+def test_training_on_matrices_in_memory():
+    random = np.random.default_rng(0)
+    voices = random.normal(size=(12, 1, 1, 6)) + random.normal(size=(12, 4, 200, 6))
+    data = {f"speaker{at}": list(cuts) for at, cuts in enumerate(voices)}
+    system = sre.train(data, settings=["ubm.components=2", "ivector.rank=5"], until="backend")
+    same, different = (system.verify(voices[0, 0], voices[at, 1]).llr for at in (0, 1))
+    assert same > different
