@@ -69,7 +69,7 @@ def _model(path: Path) -> Facts:
 
 
 def _part(part: Part, settings: PartSettings) -> Facts:
-    facts: Facts = {"input": "vectors"}
+    facts: Facts = {"input": "vectors" if part.scorer else "audio"}
     if embedder := part.embedder:
         facts = {"input": "audio", "rate": embedder.rate}
         if isinstance(embedder, GmmEmbedder):

@@ -61,6 +61,7 @@ def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace)
 def extractor_stage(
     settings: ExtractorSettings, ubm: AnyUbm, features: FeatureSet, workspace: Workspace
 ) -> Extractor:
+    assert isinstance(settings, IvectorSettings | IpdfSettings | ResidualSettings)
     features = features.where(settings.where)
     path = workspace.path("extractor", features.key, ubm, type(settings).__name__, settings)
     usual_rank = _rank_for(int(_originals(features).sum()), ubm.gmm.means.size)
