@@ -20,9 +20,16 @@ TINY = {
     "augment.domains.count": 2,
     **{
         f"network.{name}": value
-        for name, value in dict(
-            rate=8000, bands=24, channels=8, width=24, units=32, dimension=16, steps=64, batch=24
-        ).items()
+        for name, value in {
+            "rate": 8000,
+            "bands": 24,
+            "channels": 8,
+            "width": 24,
+            "units": 32,
+            "dimension": 16,
+            "steps": 64,
+            "batch": 24,
+        }.items()
     },
     "network.threads": 1,
     "network.seconds": 0.8,
