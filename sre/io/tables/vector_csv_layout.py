@@ -72,7 +72,7 @@ def _numbered_columns(path: Path, header: list[str]) -> list[int]:
     for at, name in enumerate(header):
         if match := re.fullmatch(r"(\D*)(\d{1,9})[\])]?", name.strip().lower()):
             families.setdefault(match[1], []).append((int(match[2]), at))
-    columns = sorted(max(families.values(), key=len, default=[]))
+    columns = sorted(max([[], *families.values()], key=lambda it: len(it)))
     others = sum(map(len, families.values())) - len(columns)
     if len(columns) < 2 or others > 1:  # `mean0,mean1,std0,std1` are all values
         return []
