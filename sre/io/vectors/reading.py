@@ -81,7 +81,7 @@ def _recognise(path: Path) -> _Stored:
         entries = ((key, kaldi_archive.load_features(place)) for key, place in places)
         return arrays.stacked(path, entries, size)
 
-    return _Stored(blocks, list(dict.fromkeys(place.path for _, place in places)))
+    return _Stored(blocks, list(dict.fromkeys(place.path for _, place in places if place.path)))
 
 
 def _checked(path: Path, blocks: Iterator[Vectors]) -> Iterator[Vectors]:
