@@ -20,11 +20,14 @@ _ARGUMENTS = {
     "--from": "start",
     "--data": "stage_data",
     "--on-bad": "on_bad",
-    **{f"--{it}": it for it in ("backend", "config", "jobs", "part", "speaker", "until", "work")},
+    "--model": "system",
+    **{f"--{it}": it for it in ("backend", "cohort", "config", "jobs", "part", "plda")},
+    **{f"--{it}": it for it in ("side", "speaker", "until", "work")},
 }
 _VALUES = {  # what may follow an option, to be told from the sentence's next word
     "--on-bad": r"fail|skip|neutral",
     "--part": r"all|NAME",
+    "--side": r"A|B|both",
     "--backend": r"cosine|mvdr|lcmv|plda|svm|graph",
     "--set": r"[\w.]+=[^\s,;]+",
     "--data": r"\w+=[^\s,;]+",

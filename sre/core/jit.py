@@ -31,7 +31,7 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):  # nowhere to keep a cache: every process compiles
         compiled.enable_caching()
         # Numba looks only at the kernel's own file, but compiles in other files' code and numbers.
-        index = compiled._cache._cache_file
+        index = cast(Any, compiled)._cache._cache_file
         index._source_stamp = index._source_stamp, _sources_hash(function.__module__)
     return cast(F, compiled)
 
@@ -61,7 +61,7 @@ def _source_and_imports(module: str) -> tuple[bytes, list[str]]:
     stem = top.parent.joinpath(*inside)
     files = [stem.with_suffix(".py"), stem / "__init__.py"] if inside else [top]
     source = b"".join(file.read_bytes() for file in files if file.is_file())
-    imported = []
+    imported: list[str] = []
     for parent, names in _IMPORT.findall(source.decode()):
         words = re.findall(r"[\w.]+", names)
         imported += [parent, *(f"{parent}.{it}" for it in words)] if parent else words

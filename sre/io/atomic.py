@@ -116,7 +116,7 @@ def _require_dispensable(path: Path, kinds: Collection[Kind]) -> None:
         raise SreError(f"{path} is read-only: give the output another name, or make it writable")
     if not kinds or old == Kind.NOTHING or is_forced():
         return
-    if old == Kind.AUDIO or old not in kinds:
+    if old in (Kind.AUDIO, Kind.TEXT) or old not in kinds:
         raise SreError(
             f"{path} holds {old}, and would be lost: give the output another name, or pass --force"
         )

@@ -4,21 +4,16 @@ The tests are strict, unlike the readers': they must know all that `sre` writes,
 they do not know is left alone. A new format of output gets a line here.
 """
 
-import bz2
 import csv
-import gzip
-import lzma
 import os
 import re
-import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 from sre.core.errors import SreError
+from sre.io.tables.compression import DAMAGE, unpacked
 
 HEAD_BYTES = 2**14
 ENHANCED_MARK = "sre enhance"  # in the tags of the audio that it writes
@@ -54,17 +49,15 @@ class Kind(StrEnum):
 
 
 _MODELS = {"System": Kind.SYSTEM, "Calibrator": Kind.CALIBRATOR, "SadModel": Kind.DETECTOR}
-_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 _STARTS = {
     Kind.SPEAKERS: rb"(?s)SQLite format 3\0.{52}srsp",
     Kind.VECTORS: rb"\x93NUMPY|\S+ \0B[FD]V |id,([^,\n]*,)*v0[,\r\n]",
     Kind.FEATURES: rb"\S+ \0B[FDC]M",
     Kind.NOTES: rb'\{("\w+":[^,]*,)*"ids":\[',
-    Kind.RESULTS: rb"system,key,targets,|\| System \| .*\n\| :-- \||\\begin\{tabular\}\{lr+\}\n",
+    Kind.RESULTS: (  # and nothing else, such as the paper around it
+        rb"system,key,targets,nontargets,|\| System \|.*\n(\|.*\n)*(\|.*)?\Z"
+        rb"|\\begin\{tabular\}.*\n\\hline\r?\n(.*(\\\\|\\hline)\r?\n)*.*\n?\Z"
+    ),
     Kind.PAGE: rb"(?i)<!doctype html",
     Kind.PICTURE: rb"\x89PNG|%PDF|\xff\xd8\xff|<\?xml[^>]*>\s*<(!DOCTYPE )?svg",
 }
@@ -117,15 +110,9 @@ def side_files(path: Path) -> dict[Path, list[Kind]]:
 
 def _head(path: Path) -> bytes:
     """Unpacked, if the file is compressed. Empty if it cannot be read."""
-    head = b""
-    with suppress(OSError, EOFError, zlib.error, lzma.LZMAError):
-        with open(path, "rb") as stream:
-            head = stream.read(HEAD_BYTES)
-        for magic, unpack in _UNPACKERS.items():
-            if head.startswith(magic):
-                with unpack(path) as unpacked:
-                    return unpacked.read(HEAD_BYTES)
-    return head
+    with suppress(OSError, *DAMAGE), open(path, "rb") as file:
+        return unpacked(file).read(HEAD_BYTES)
+    return b""
 
 
 def _zip_kind(path: Path) -> Kind | None:

@@ -15,6 +15,7 @@ from threading import RLock
 import numpy as np
 
 from sre.core.errors import SreError
+from sre.core.job import is_forced
 from sre.io.atomic import atomic_path
 from sre.io.speaker_database import (
     SpeakerDatabase,
@@ -106,6 +107,8 @@ class SpeakerFile:
             return database
         count = _cuts_in_npz(self.path)
         if count is None and not is_speaker_file(self.path):  # or it has just been upgraded
+            if is_forced():
+                return database
             raise SreError(
                 f"{self} is not a file of speakers, and is left alone: choose another name"
             )

@@ -30,6 +30,9 @@ def originals(tmp_path_factory, tiny, plain_model):
         "notes.txt": "Three years of work.\n",
         "pairs": "a c\nb d\n",
         "numbered": "a c 1\nb d 0\n",
+        "paper.tex": "\\begin{tabular}{l}\n\\hline\n\\end{tabular}\nThree years of work.\n",
+        "paper.md": "| System | EER |\n\nThree years of work.\n",
+        "list.csv": "path,speaker\na.wav,ann\n",
         "mine.ids": "Ann is 1, and Bob is 2.\n",
         "mine.csv.json": '{"mine": true}',
     }.items():
@@ -89,6 +92,7 @@ def contents():
         "calibrate scores --key key --out hard-scores",
         "calibrate scores --key key --out key",
         "eval scores key --report hard-scores",
+        "enroll v.npz --model m.sre --out v.npz",
         "adapt data --model m.sre --out m.sre",
         "train data --from m.sre --out m.sre",
         "train data --out b.wav",
@@ -120,6 +124,11 @@ def test_an_input_is_never_replaced_even_by_force(cli, command):
         ("score a.wav c.wav --model m.sre --out data/utt2spk", "data/utt2spk", "a label"),
         ("score a.wav c.wav --model m.sre --out v.npz", "v.npz", "vectors"),
         ("calibrate scores --key key --out m.sre", "m.sre", "a trained system"),
+        ("enroll a.wav --model m.sre --out v.npz", "v.npz", "vectors"),
+        ("enroll a.wav --model m.sre --out notes.txt", "notes.txt", "other text"),
+        ("eval scores key --table paper.tex", "paper.tex", "other text"),
+        ("eval scores key --table paper.md", "paper.md", "other text"),
+        ("eval scores key --table list.csv", "list.csv", ""),
         ("eval scores key --report notes.txt", "notes.txt", "other text"),
     ],
 )
@@ -141,6 +150,8 @@ def test_only_force_replaces_audio_or_another_kind(cli, command, victim, holds):
         *(f"sad {{}} --out {it}" for it in ("new", "utt2speech")),
         "sad {} --out /dev/null --plot new.png",
         "features {} --out new.ark",
+        *(f"eval scores key --name {{}} --table new.{it}" for it in ("csv", "md", "tex")),
+        "eval scores key --name {} --report new.html",
         "enroll {} --model m.sre --out new",
     ],
 )
