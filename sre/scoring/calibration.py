@@ -117,11 +117,6 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         curves = [self.curves[index] for index in indices]
         return replace(self, curves=curves, fusion=Fusion(weights, fusion.offset), leading=())
 
-    def followed_by(self, scale: float, shift: float) -> "Calibrator":
-        """With the ratios of the whole set of parts scaled and shifted, before they are capped."""
-        fusion = Fusion(scale * self.fusion.weights, scale * self.fusion.offset + shift)
-        return replace(self, fusion=fusion)
-
     def _capped(self, llrs: Array) -> Array:
         if self.limits is None:
             return llrs

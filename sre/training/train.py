@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sre.augment.copies import is_original
 from sre.augment.settings import AugmentSettings
 from sre.core.errors import SreError
 from sre.core.segment import StoredFeatures
@@ -42,6 +43,7 @@ from sre.training.embedders import (
     training_vectors,
 )
 from sre.training.network import require_pytorch
+from sre.training.window_plda import with_window_plda
 from sre.training.workspace import open_workspace, timed
 
 log = logging.getLogger(__name__)
@@ -145,6 +147,9 @@ class _Training:
                 replace(part, scorer=fit(own), fingerprint=part.fingerprint or own.fingerprint)
                 for part, fit, own in zip(self.parts, trainers, vectors["backend"], strict=True)
             ]
+        if isinstance(data := self.materials.sources["backend"], TrainingSet):
+            with timed("windows"):
+                parts = [_for_windows(part, data) for part in parts]
         calibrator = None
         if "calibration" in stages and self.settings.calibration.method != "none":
             with timed("calibration"):
@@ -252,6 +257,13 @@ def _kept(
         return Part(name, with_ubm)
     frontend = build_frontend(settings.frontend)
     return Part(name, GmmEmbedder(frontend, stored_features=_is_stored(data)))
+
+
+def _for_windows(part: Part, data: TrainingSet) -> Part:
+    """Diarization works on a network's windows, where the system has one."""
+    if part.embedder is None or isinstance(part.embedder, GmmEmbedder):
+        return part
+    return with_window_plda(part, list(filter(is_original, data.segments)))
 
 
 def _spared(settings: SystemSettings, sources: Mapping[str, Source]) -> list[str] | None:
