@@ -31,7 +31,7 @@ def take_side(cuts: list[Segment], side: str | None) -> list[Segment]:
     """Recordings of one channel, and cuts that name their side, stay as they are."""
     if not (side := _checked(side) or _default.get()):
         return cuts
-    undecided = {
+    undecided: dict[object, Segment] = {
         cut.audio: cut
         for cut in cuts
         if cut.channel is None and not isinstance(cut.audio, StoredFeatures)

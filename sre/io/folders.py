@@ -75,6 +75,9 @@ def is_audio(path: Path) -> bool:
         return True
     if not os.path.isfile(path):
         return False
+    if path.suffix.lower() in (".pcm", ".raw"):
+        log.warning("%s is passed over, since it has no header to give its rate", path)
+        return False
     try:
         with open(path, "rb") as stream:
             head = stream.read(_HEAD_BYTES)

@@ -283,7 +283,7 @@ def test_writing_never_replaces_other_data(tmp_path):
 @given(st.lists(st.sampled_from([*' \t\n,;"|:\0', "a", "m", "1.wav", "-1", "1e999", "sph2pipe"])))
 def test_any_text_gives_cuts_or_one_line(tmp_path_factory, name, words):
     files = {"1.wav": "", "wav.scp": "a 1.wav", name: "".join(words)}
-    folder = put(tmp_path_factory.mktemp("any"), files)
+    folder = put(tmp_path_factory.mktemp("any") / "far/from/other/data", files)
     try:
         assert all(
             it.audio.is_file() for it in read_data(folder / name if "trn" in name else folder)

@@ -46,6 +46,7 @@ def save(path, samples):
         "Calls\n\nStart (s)\tEnd (s)\tSpeaker ID\tFile\n0.5\t64\t101\ta.wav\n1\t5\t102\tb.wav\n",
         ",audio_filepath,offset,duration,spk\n0,a.wav,0.5,63.5,101\n1,b.wav,1,4,102\n",
         "file,speaker,start_time,end_time\na,101,0:00.5,0:01:04\nb,102,0:01,0:05\n",
+        "path,speaker,start,end\na.wav,101.0,5E-01,6.4e1\nb.wav,102.0,1,5\n",
         "wav speaker start_ms end_ms\na.wav 101 500 64000\nb.wav 102 1000 5000\n",
     ],
 )

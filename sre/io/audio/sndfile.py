@@ -11,10 +11,19 @@ from sre.io.audio.wav import is_placeholder
 _NO_LENGTH = 2**62  # or more, in samples
 
 
+class _Forgiving(io.BytesIO):
+    """A damaged header can send libsndfile to before the start, which would print a traceback."""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return super().seek(max(offset, 0) if whence == io.SEEK_SET else offset, whence)
+
+
 def open_sndfile(stream: BinaryIO) -> Any:
     """A `soundfile.SoundFile`, or None if the library cannot open it."""
     import soundfile
 
+    if isinstance(stream, io.BytesIO):
+        stream = _Forgiving(stream.getvalue())
     stream.seek(0)
     # By descriptor where there is one, so that decoding never calls back into Python.
     source = stream.fileno() if isinstance(stream, io.FileIO) else stream

@@ -20,7 +20,9 @@ BLOCK = 2**21  # samples of all channels together, which are decoded at a time
 Sound = tuple[Array, int]  # (samples, channels) of any number type, and their rate
 Blocks = Iterator[Sound]
 
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,12}(?:[.,]\d*)?|[.,]\d+) ?s?")
+_TIME = re.compile(
+    r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,12}(?:[.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)? ?s?"
+)
 
 
 class NeedsWhole(Exception):
@@ -68,8 +70,12 @@ def parse_span(start: str, end: str) -> Span:
 def _seconds(text: str) -> float:
     if not (match := _TIME.fullmatch(text)):
         raise ValueError(f"{text[:40]!r} is not a time")
-    hours, minutes, seconds = match.groups("0")
-    return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
+    hours, minutes, seconds, exponent = match.groups("")
+    return (
+        3600 * int(hours or 0)
+        + 60 * int(minutes or 0)
+        + float(seconds.replace(",", ".") + exponent)
+    )
 
 
 def check_length(count: int, rate: int, channels: int) -> None:

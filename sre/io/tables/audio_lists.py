@@ -162,6 +162,8 @@ def _by_header(rows: list[Row], columns: Columns, path: Path) -> Iterator[Entry]
             if at is not None and not cells[at]:
                 raise SreError(f"{path}, line {line}: fill in the {columns.names[at]}")
         values = {name: cells[at] for name, at in (columns.others | columns.labels).items()}
+        if whole := re.fullmatch(r"(\d+)[.,]0+", values.get("speaker", "")):
+            values["speaker"] = whole[1]  # as pandas writes a column of numbers
         side = values.pop("side", "")
         if len(side) > 1 or not side.isalpha():  # a kind of channel, such as `tel`
             values["channel"], side = side or values.get("channel", ""), ""
