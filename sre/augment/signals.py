@@ -19,10 +19,12 @@ def signalling(length: int, rate: int, rng: Generator) -> Array:
 
 
 def knocks(length: int, rate: int, rng: Generator) -> Array:
-    """Clicks, steps, thumps, rustles and puffs of air at uneven times, with silence between."""
+    """Clicks, thumps, rustles, puffs of air, drips and squeaks, at uneven times."""
     track = np.zeros(length, np.float32)
-    sounds = [(struck if rng.random() < 0.6 else _rustle)(rate, rng) for _ in range(4)]
-    for start in rng.integers(length, size=int(length / rate * 10 ** rng.uniform(-0.4, 1)) + 1):
+    makers = [struck, _rustle, _squeak]
+    kinds = rng.choice(len(makers), 8, p=rng.dirichlet([1, 0.7, 0.5]))
+    sounds = [makers[kind](rate, rng) for kind in kinds]
+    for start in rng.integers(length, size=int(length / rate * 10 ** rng.uniform(-0.4, 1.3)) + 1):
         sound, room = sounds[rng.integers(len(sounds))], track[start:]
         room[: len(sound)] += sound[: len(room)] * 10 ** rng.uniform(-1.2, 0)
     return track
@@ -39,6 +41,13 @@ def struck(rate: int, rng: Generator) -> Array:
         -(times / 10 ** rng.uniform(-3, -0.9)).clip(0, 30)
     )
     return (noise * rng.choice([0.1, 1, 1]) + tone * rng.choice([0, 1, 3])).astype(np.float32)
+
+
+def _squeak(rate: int, rng: Generator) -> Array:
+    """A drip, a bubble or a chirp: one partial that slides."""
+    length = int(rate * 10 ** rng.uniform(-1.6, -0.6))
+    hertz = 250 * 2 ** (rng.uniform(0, 3.3) + np.linspace(0, rng.normal(0, 0.3), length))
+    return np.sin(2 * np.pi / rate * np.cumsum(hertz)) * np.hanning(length)
 
 
 def _rustle(rate: int, rng: Generator) -> Array:

@@ -16,7 +16,7 @@ from sre.core.jit import kernel
 from sre.core.model import Array
 from sre.frontend.contours import smooth
 from sre.frontend.recording import Recording
-from sre.frontend.sad.decisions import to_spans
+from sre.frontend.sad.decisions import to_spans, widen
 from sre.frontend.spectrum import Framing, filtered_power
 
 RATE = 8000
@@ -58,15 +58,21 @@ def shared_spans(
     shortest: float = 0.9,
     errors: float = 0.22,
     evidence: float = 30.0,
+    pad: float = 0.2,
 ) -> tuple[Array, Array]:
     """The (count, 2) spans of each recording, in seconds, whose audio the other holds too.
 
     A match lasts `shortest` seconds or more. Its loud bits differ in a share below `errors`, by a
-    margin of `evidence` bits; unrelated audio differs in half of them.
+    margin of `evidence` bits; unrelated audio differs in half of them. Faint edges cannot be
+    matched, so each span is `pad` seconds wider on both sides.
     """
-    frames = round(shortest / STEP)
-    masks = _match(first.bits, first.loud, second.bits, second.loud, frames, errors, evidence)
-    return to_spans(masks[0], STEP), to_spans(masks[1], STEP)
+    own, other = ((it.bits, it.loud, np.zeros(len(it.bits), bool)) for it in (first, second))
+    for sides in (*own, *other), (*other, *own):  # both ways, since either may repeat it often
+        _match(sides, round(shortest / STEP), float(errors), float(evidence))
+    spans, other_spans = (
+        to_spans(widen(side[2], round(pad / STEP)), STEP) for side in (own, other)
+    )
+    return spans, other_spans
 
 
 def _bands(samples: Array, rate: int) -> Array:
@@ -106,19 +112,10 @@ def _signs(bands: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _match(
-    bits: Array,
-    loud: Array,
-    other_bits: Array,
-    other_loud: Array,
-    shortest: int,
-    errors: float,
-    evidence: float,
-) -> tuple[Array, Array]:
-    """Frames with some equal bits are candidates, which are followed both ways while they agree.
-    Longer recordings take longer keys, so that each frame has about one candidate by chance."""
-    shared, other_shared = np.zeros(len(bits), np.bool_), np.zeros(len(other_bits), np.bool_)
-    sides = bits, loud, shared, other_bits, other_loud, other_shared
+def _match(sides: tuple, shortest: int, errors: float, evidence: float) -> None:
+    """Marks the shared frames. Those with some equal bits are candidates, which are followed both
+    ways while they agree. Longer recordings take longer keys, for about one candidate by chance."""
+    bits, loud, shared, other_bits, other_loud, other_shared = sides
     width = min(max(int(math.log2(len(other_bits) + 1)), 8), 20)
     for key in range(KEYS):
         shift, keep = key * (BITS - width) // (KEYS - 1), (1 << width) - 1
@@ -144,7 +141,6 @@ def _match(
                             shared[t - back : t + on] = True
                             other_shared[u - back : u + on] = True
                 u = earlier[u]
-    return shared, other_shared
 
 
 @kernel

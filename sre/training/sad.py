@@ -11,7 +11,7 @@ from sre.core.model import Array
 from sre.core.parallel import parallel_map
 from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
-from sre.frontend.frontend import Frontend
+from sre.frontend.frontend import LEAST_SPEECH, Frontend
 from sre.frontend.recording import Recording
 from sre.frontend.sad.convolutions import fit_convolutions
 from sre.frontend.sad.decisions import to_mask, widen
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 LONGEST = 1000  # frames of a cut that scenes draw on
 BRIDGE = 10  # frames on each side of a pause that still counts as speech
-LABELLER = Frontend(FrontendSettings(sad=SadSettings(range_db=30, margin_db=4)))
+LABELLER = Frontend(FrontendSettings(sad=SadSettings(range_db=30)))
 SMALL_MODELS_SCENES = 4000  # `gmm` and `mlp` gain nothing from more
 
 
@@ -72,7 +72,7 @@ def _loaded(segments: Sequence[Segment]) -> list[Array]:
 
 def _labelled(segment: Segment) -> Speech:
     recording, spans = segment_speech(LABELLER, segment)
-    if not len(spans):
+    if not len(spans) or len(recording.samples) < LEAST_SPEECH * RATE:
         raise BadAudio(f"{segment.id}: no speech")
     first = max(round(spans[0, 0] * RATE / HOP) - LONGEST // 10, 0)
     mask = to_mask(spans, len(recording.samples) // HOP, HOP / RATE)

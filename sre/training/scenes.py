@@ -49,6 +49,10 @@ def scene(sources: Sources, rng: Generator) -> Speech:
             samples[part] += _sound(sources, rng)[part] * _gain(rng.uniform(-18, 10))
     if rng.random() < (0.65 if mask.any() else 0.4):
         samples = samples + _sound(sources, rng) * _gain(-rng.triangular(-2, 6, 40))
+    if rng.random() < 0.12:  # breath on a microphone, or a lorry: loud, but below the voice
+        swelling = noises.synthetic_noise("fluctuating", LENGTH, RATE, rng)
+        rumble = channels.convolve(swelling, np.hanning(rng.integers(40, 200)))
+        samples = samples + _unit(rumble) * _gain(rng.uniform(-15, 10))
     if rng.random() < 0.7:
         hiss = noises.synthetic_noise("coloured", LENGTH, RATE, rng)
         samples = samples + _unit(hiss) * _gain(-rng.uniform(15, 60))
@@ -57,7 +61,7 @@ def scene(sources: Sources, rng: Generator) -> Speech:
 
 def _interlude(rng: Generator) -> slice:
     frames = int(rng.integers(30, 600))
-    start = int(rng.choice([0, 0, FRAMES - frames, rng.integers(FRAMES - frames)]))
+    start = int(rng.choice([0, 0, FRAMES - frames, int(rng.integers(FRAMES - frames))]))
     return slice(start, start + frames)
 
 
@@ -84,16 +88,35 @@ def _talk(sources: Sources, interlude: slice, rng: Generator) -> tuple[Array, Ar
 
 
 def _talker(sources: Sources, rng: Generator) -> Speech:
-    """A cut as it is, with a higher or lower voice, or whispered."""
-    cut = sources.speech[rng.integers(len(sources.speech))]
+    """A cut as it is, with a higher or lower voice, drawled, or whispered."""
+    cut = sources.speech[int(rng.integers(len(sources.speech)))]
     samples, mask = cut.samples, cut.mask
-    if rng.random() < 0.4:
-        factor = 2 ** rng.uniform(-0.4, 0.5)
-        samples = channels.change_speed(samples, RATE, factor)
+    if (kind := rng.random()) < 0.5:
+        if kind < 0.38:
+            factor = 2 ** rng.uniform(-0.4, 0.5)
+            samples = channels.change_speed(samples, RATE, factor)
+        else:
+            factor = 2 ** rng.uniform(-1.4, -0.3)
+            samples = _slowed(samples, factor)
         mask = mask.take((np.arange(len(samples) // HOP) * factor).astype(int), mode="clip")
     if rng.random() < 0.05:
         samples = channels.coding_noise(np.diff(samples, prepend=samples[:1]), RATE, rng)
     return Speech(samples / (noises.speech_power(samples, RATE) ** 0.5 + 1e-9), mask)
+
+
+def _slowed(samples: Array, factor: float) -> Array:
+    """At `factor` times the tempo and the same pitch, for a scene's length at most. Each grain is
+    taken from where it best continues the last."""
+    half, slack = 2 * HOP, HOP
+    grains = min(int(len(samples) / factor), LENGTH) // half
+    padded, window = np.pad(samples, (slack, 6 * half)), np.hanning(2 * half + 1)[:-1]
+    slowed, last = np.zeros((grains + 1) * half, np.float32), 0
+    for grain in range(grains):
+        near = int(grain * half * factor)
+        likeness = np.correlate(padded[near:][: 2 * slack + half], padded[last + half :][:half])
+        last = near + int(likeness.argmax())
+        slowed[grain * half :][: 2 * half] += window * padded[last:][: 2 * half]
+    return slowed[:-half]
 
 
 def _piece(talker: Speech, frames: int, rng: Generator) -> Speech:
@@ -121,16 +144,22 @@ def _sound(sources: Sources, rng: Generator) -> Array:
         sound = music(LENGTH, RATE, rng)
     elif kind < 0.54:
         sound = signalling(LENGTH, RATE, rng)
-    elif kind < 0.66:
-        sound = knocks(LENGTH, RATE, rng)
-    elif kind < 0.74:
+    elif kind < 0.67:
+        sound = _unit(knocks(LENGTH, RATE, rng))
+        if rng.random() < 0.4:
+            sound += _unit(_made_up_noise(rng)) * _gain(rng.uniform(-10, 10))
+    elif kind < 0.76:
         crowd = rng.integers(len(sources.speech), size=rng.integers(7, 25))
         sound = noises.babble([_unit(sources.speech[at].samples) for at in crowd], LENGTH, rng)
     elif kind < 0.92 and sources.noise:
         sound = _replayed(sources.noise, rng)
     else:
-        sound = noises.synthetic_noise(rng.choice(get_args(NoiseKind)), LENGTH, RATE, rng)
+        sound = _made_up_noise(rng)
     return _unit(_in_a_room(sound, sources, rng) if rng.random() < 0.4 else sound)
+
+
+def _made_up_noise(rng: Generator) -> Array:
+    return noises.synthetic_noise(rng.choice(get_args(NoiseKind)), LENGTH, RATE, rng)
 
 
 def _replayed(recordings: Sequence[Array], rng: Generator) -> Array:
@@ -144,7 +173,7 @@ def _replayed(recordings: Sequence[Array], rng: Generator) -> Array:
 
 def _in_a_room(samples: Array, sources: Sources, rng: Generator) -> Array:
     if sources.responses and rng.random() < 0.7:
-        response = sources.responses[rng.integers(len(sources.responses))][: 2 * RATE]
+        response = sources.responses[int(rng.integers(len(sources.responses)))][: 2 * RATE]
     else:
         decay, direct = rng.uniform(0.15, 1), rng.uniform(-8, 12)
         response = channels.room_response(RATE, rng, rt60=decay, direct=direct)

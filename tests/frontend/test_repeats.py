@@ -54,6 +54,12 @@ def test_each_time_that_it_is_played_is_found_across_blocks():
     np.testing.assert_allclose(other, [[0, 2], [59, 61]], atol=0.35)
 
 
+def test_every_turn_of_a_loop_is_found():
+    own, other = shared_by(talk(9, 2), np.tile(talk(9, 2), 30))
+    assert np.diff(own).sum() > 1.8
+    assert np.diff(other).sum() > 54
+
+
 @pytest.mark.parametrize("background", ["none", "buzz", "noise", "music"])
 def test_other_words_over_one_background_are_not_shared(background):
     rng, length = np.random.default_rng(1), 8 * RATE
@@ -78,7 +84,7 @@ def test_two_seconds_are_found_in_two_hours():
     first, second = rng.integers(2**32, size=(2, frames), dtype=np.uint32)
     second[150_000:150_100] = first[500:600]
     loud = np.full(frames, 2**32 - 1, np.uint32)
-    own, other = shared_spans(Fingerprint(first, loud), Fingerprint(second, loud))
+    own, other = shared_spans(Fingerprint(first, loud), Fingerprint(second, loud), pad=0)
     np.testing.assert_allclose([own, other], [[[10, 12]], [[3000, 3002]]], atol=0.05)
 
 

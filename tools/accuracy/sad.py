@@ -29,7 +29,7 @@ from sre.io.data import read_segments
 from sre.io.tables.rttm import read_rttm
 
 RATE, HOP = 8000, 80
-METHODS = ("energy", "gmm", "mlp", "iterated-gmm", "energy+mlp")
+METHODS = ("voice", "energy", "gmm", "mlp", "iterated-gmm", "energy+mlp")
 MIN_VOICE = (0, 0.02, 0.1, 0.25)
 
 
@@ -101,7 +101,7 @@ def meetings(corpus, peers):
         )
         cases.append((samples, speech, ~speech))
     detectors = {name: ours(name) for name in METHODS}
-    detectors |= {f"{name}, `pad_ms = 200`": ours(name, pad_ms=200) for name in METHODS[:4]}
+    detectors |= {f"{name}, `pad_ms = 200`": ours(name, pad_ms=200) for name in METHODS[1:5]}
     if peers:
         detectors |= {f"webrtcvad, mode {mode}": partial(webrtc, mode) for mode in (1, 3)}
         detectors["silero-vad"] = silero
@@ -138,7 +138,7 @@ def crosstalk(cuts, rng):
             cases[name].append((audio, loud(own), loud(other)))
     rows = [
         (name, *(e for it in cases.values() for e in errors(frontend(name).speech, it)))
-        for name in ("energy", "two-channel", "multi-band", "gmm+multi-band")
+        for name in ("voice", "energy", "two-channel", "multi-band", "gmm+multi-band")
     ]
     columns = [f"{name}: {what} %" for name in cases for what in ("own missed", "other kept")]
     table("Two talkers in turn, with crosstalk at -10 dB", ["Method", *columns], rows)
@@ -189,12 +189,16 @@ def voices(cuts, boiler, babble, rng):
         "synthetic voices": lambda _: synthesise(int(rng.integers(1000)), 0, 0, 4),
         **other_sounds(boiler, babble, rng),
     }
-    detectors, rows = [frontend(min_voice=share) for share in MIN_VOICE], []
+    detectors, rows = [frontend("voice"), *(frontend(min_voice=it) for it in MIN_VOICE)], []
     for name, make in sounds.items():
         made = [Recording(make(cut).astype(np.float32), RATE) for cut in cuts]
         rows.append((name, *(np.mean([d.speech(r).sum() >= 10 for r in made]) for d in detectors)))
-    columns = ["Sound", *(f"`min_voice = {share}`" for share in MIN_VOICE)]
-    table("Percent of files in which the default detector finds speech", columns, rows)
+    columns = ["Sound", "`voice`", *(f"`min_voice = {share}`" for share in MIN_VOICE)]
+    table(
+        "Percent of files in which `voice`, and `energy` with `min_voice`, find speech",
+        columns,
+        rows,
+    )
 
 
 def main():

@@ -85,7 +85,8 @@ def true_repeats(field, count, rng):
     def found(change, seconds, a, b, c, d, e):
         piece = a[RATE // 2 :][: int(seconds * RATE)]
         sides = np.r_[b, piece, c], change(np.r_[d[: rng.integers(RATE, 3 * RATE)], piece, e])
-        return min(seconds_shared(*(fingerprint(Recording(x, RATE)) for x in sides)) / seconds, 1)
+        spans, _ = shared_spans(*(fingerprint(Recording(side, RATE)) for side in sides))
+        return np.diff((spans - len(b) / RATE).clip(0, seconds)).sum() / seconds
 
     groups = list(zip(*(cuts[start:] for start in range(5)), strict=False))
     rows = [

@@ -42,6 +42,7 @@ OPTIONS = [
     {"tones": True},
     {"wiener": True},
     {"sad": {"min_voice": 0.1}},
+    {"sad": {"method": "voice"}},
     *({"sad": {"method": m}} for m in ("gmm", "mlp", "iterated-gmm", "two-channel", "multi-band")),
 ]
 

@@ -66,7 +66,7 @@ class Convolutions(Model, frozen=True, tag="Convolutions"):
 
 
 def fit_convolutions(
-    inputs: Sequence[Array], targets: Sequence[Array], *, epochs: int = 10
+    inputs: Sequence[Array], targets: Sequence[Array], *, epochs: int = 16
 ) -> Convolutions:
     """AdamW on examples of one length: (steps, inputs) values, and (steps,) bools."""
     rng = np.random.default_rng(0)

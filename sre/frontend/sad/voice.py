@@ -24,9 +24,12 @@ BLOCK, OVERLAP = 30, 3  # seconds; no decision depends on audio beyond the overl
 
 class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
     network: Convolutions
-    threshold: float = 0.0  # on the network's log odds
+    threshold: float = -0.5  # on the network's log odds
+    sure: float = 2.5  # the log odds that a span must reach somewhere
     surest: float = 4.0  # the most log odds that one step counts for
     switch: float = 4.0  # the log odds that starting or ending a span costs
+    range_db: float = 35.0  # a span so far below a voice nearby is somebody in the background
+    nearby: float = 20.0  # seconds
     bridge: float = 0.25  # seconds: shorter pauses stay in
     pad: float = 0.04  # seconds kept on both sides of a span
     echo: float = 0.1  # seconds on each side over which two sides are compared, as a leak is late
@@ -57,8 +60,21 @@ class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
         return np.concatenate(pieces)
 
     def _heard(self, recording: Recording) -> Array:
-        votes = (self.log_odds(recording) - self.threshold).clip(-self.surest, self.surest)
-        return to_spans(viterbi(votes, switch=self.switch), 1 / STEPS_A_SECOND)
+        log_odds = self.log_odds(recording)
+        votes = (log_odds - self.threshold).clip(-self.surest, self.surest)
+        runs = to_spans(viterbi(votes, switch=self.switch), 1)
+        sure = np.array([log_odds[first:last].max() >= self.sure for first, last in runs], bool)
+        spans = runs[sure] / STEPS_A_SECOND
+        return spans[self._in_front(spans, recording)] if len(spans) > 1 else spans
+
+    def _in_front(self, spans: Array, recording: Recording) -> Array:
+        """Which spans are within `range_db` of the loudest span nearby."""
+        edges = (spans * recording.rate).astype(int)
+        powers = np.array([recording.samples[first:last].var() for first, last in edges])
+        firsts = spans[:, 1].searchsorted(spans[:, 0] - self.nearby)
+        lasts = spans[:, 0].searchsorted(spans[:, 1] + self.nearby, "right")
+        loudest = np.array([powers[a:b].max() for a, b in zip(firsts, lasts, strict=True)])
+        return powers * 10 ** (self.range_db / 10) >= loudest
 
     def _without_leak(self, spans: Array, recording: Recording, other: Recording) -> Array:
         own, theirs = standard_analysis(recording), standard_analysis(other)
