@@ -122,6 +122,9 @@ def train_sad(
             "--responses", metavar="DIR", help="Impulse responses of rooms or devices. Repeatable."
         ),
     ] = None,
+    start: Annotated[
+        Path | None, Option("--from", help="Keep this file's gmm and mlp, and train only voice.")
+    ] = None,
     labels: SpeechLabels = None,
     mixtures: Annotated[
         int | None,
@@ -132,10 +135,12 @@ def train_sad(
 ) -> None:
     """Train the voice, gmm and mlp detectors on clean speech, to which this adds other sounds."""
     from sre.core.parallel import workers
+    from sre.frontend.sad.trained import SadModel
     from sre.io.data import read_segments
-    from sre.io.model_file import save_model
+    from sre.io.model_file import load_model, save_model
     from sre.training import sad as sad_training
 
+    base = load_model(start, SadModel) if start else None
     segments = _segments(data, labels, allow_pipes)
     noises, pieces, rooms = (
         [it for source in sources or [] for it in read_segments(source, allow_pipes=allow_pipes)]
@@ -143,7 +148,7 @@ def train_sad(
     )
     with workers(jobs):
         model = sad_training.train_sad(
-            segments, noises, music=pieces, responses=rooms, mixtures=mixtures
+            segments, noises, music=pieces, responses=rooms, mixtures=mixtures, base=base
         )
     save_model(out, model)
     log.info("wrote %s: use it with --set frontend.sad.model=%s", out, out)

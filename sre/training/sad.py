@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 LONGEST = 1000  # frames of a cut that scenes draw on
 BRIDGE = 10  # frames on each side of a pause that still counts as speech
 LABELLER = Frontend(FrontendSettings(sad=SadSettings(range_db=30)))
-SMALL_MODELS_SCENES = 4000  # `gmm` and `mlp` gain nothing from more
+SMALL_MODELS_SCENES = 4000  # for `gmm` and `mlp`, whose inputs take far more memory
 
 
 def train_sad(
@@ -38,10 +38,11 @@ def train_sad(
     music: Sequence[Segment] = (),
     responses: Sequence[Segment] = (),
     mixtures: int | None = None,
+    base: SadModel | None = None,
 ) -> SadModel:
     """All the trained detectors. The energy detector labels each cut before other sounds are added,
     unless the cut has a `speech` label. Made-up sounds and rooms join the recordings in `noise`,
-    `music` and the impulse `responses`."""
+    `music` and the impulse `responses`. With a `base`, only `voice` is trained."""
     mixtures = mixtures or min(8 * len(segments), 10000)
     chosen = np.random.default_rng(0).permutation(len(segments))[: mixtures // 2 + 1]
     faults: list[str] = []
@@ -54,16 +55,17 @@ def train_sad(
 
     def example(seed: int) -> tuple[tuple[Array, Array], tuple[Array, Array] | None]:
         mixture = scene(sources, np.random.default_rng(seed))
-        return _steps(mixture), _blocks(mixture) if seed < SMALL_MODELS_SCENES else None
+        for_small_models = base is None and seed < SMALL_MODELS_SCENES
+        return _steps(mixture), _blocks(mixture) if for_small_models else None
 
     steps, blocks = zip(*parallel_map(example, range(mixtures), "Mixing"), strict=True)
-    rows, targets = (np.concatenate(column) for column in zip(*filter(None, blocks), strict=True))
-    del blocks
-    if min(targets.sum(), (~targets).sum()) < 100:
+    inputs, targets = zip(*steps, strict=True)
+    share = np.mean(targets)
+    if min(share, 1 - share) * np.size(targets) < 200:
         raise SreError("too little audio to train a speech detector: give a minute or more")
-    log.info("training on %d mixtures, %.0f%% of them speech", mixtures, 100 * targets.mean())
-    voice = VoiceDetector(fit_convolutions(*zip(*steps, strict=True)))
-    return replace(fit_sad(rows, targets), voice=voice)
+    log.info("training on %d mixtures, %.0f%% of them speech", mixtures, 100 * share)
+    base = base or fit_sad(*map(np.concatenate, zip(*filter(None, blocks), strict=True)))
+    return replace(base, voice=VoiceDetector(fit_convolutions(inputs, targets)))
 
 
 def _loaded(segments: Sequence[Segment]) -> list[Array]:

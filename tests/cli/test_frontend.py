@@ -4,9 +4,12 @@ import soundfile
 
 from sre.datasets.synthetic import synthesise, write_voices
 from sre.embedders.gmm_embedder import GmmEmbedder
+from sre.frontend.sad.trained import SadModel
 from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings
+from sre.io.bundled import bundled_path
 from sre.io.kaldi.archive import read_archive
+from sre.io.model_file import digest, load_model
 from sre.io.tables.rttm import read_rttm
 from sre.system.part import Part
 from sre.system.settings import SystemSettings
@@ -97,3 +100,11 @@ def test_a_trained_detector_finds_speech(cli, voices, cut, tmp_path):
         out = tmp_path / f"{method}.rttm"
         cli("sad", cut, "--out", out, "--model", tmp_path / "own.sre", "--method", method)
         assert extent(out) == pytest.approx((2, 5), abs=0.5)
+
+
+def test_a_new_voice_detector_can_join_the_small_ones_of_a_file(cli, voices, cut, tmp_path):
+    bundled, out = bundled_path("sad.sre"), tmp_path / "own.sre"
+    cli("train-sad", voices, "--from", bundled, "--music", cut, "--mixtures", 30, "--out", out)
+    old, new = load_model(bundled, SadModel), load_model(out, SadModel)
+    assert digest(new.weights, new.speech) == digest(old.weights, old.speech)
+    assert digest(new.voice) != digest(old.voice)

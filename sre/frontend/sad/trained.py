@@ -37,7 +37,7 @@ class SadModel(Model, frozen=True, tag="SadModel", omit_defaults=True):
 
     def voice_detector(self) -> VoiceDetector:
         if self.voice is None:
-            raise SreError("this file has only gmm and mlp: make one with voice by sre train-sad")
+            raise SreError("this file has only gmm and mlp: add voice with sre train-sad --from")
         return self.voice
 
     def gmm_sad(self, bands: Array) -> Array:
