@@ -46,14 +46,16 @@ def verify(
         print(json.dumps(asdict(verdict) | {"words": verdict.words}))
         return
     if verdict.calibrated:
-        answer = "same speaker" if verdict.same_speaker else "different speakers"
         terms = f"prior {prior:g}, miss cost {miss_cost:g}, false alarm cost {false_alarm_cost:g}"
-        print(f"Decision  {answer} ({terms})")
+        print(f"Decision  {verdict.decision} ({terms})")
         print(f"Evidence  log likelihood ratio {verdict.llr:+.2f}: {verdict.words}")
     else:
+        print(f"Decision  {verdict.decision}")
         print(f"Score     {verdict.llr:+.2f}: {verdict.words}")
     if verdict.enroll_seconds is not None and verdict.test_seconds is not None:
         print(f"Speech    {verdict.enroll_seconds:.1f} s and {verdict.test_seconds:.1f} s")
+    for note in verdict.notes:
+        print(f"Note      {note}")
 
 
 def identify(

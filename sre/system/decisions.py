@@ -1,7 +1,9 @@
 """From log likelihood ratios to answers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,24 +12,52 @@ from sre.core.model import Array
 
 # The strength of the evidence, below each likelihood ratio.
 STRENGTHS = ((2, "no real"), (10, "weak"), (100, "moderate"), (1e4, "strong"))
+TOO_CLOSE = 3  # a likelihood ratio within this factor of the threshold decides nothing
+TOO_SHORT = 1.0  # seconds of speech
+
+Decision = Literal["same speaker", "different speakers", "cannot tell"]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """From an uncalibrated model, `llr` is a bare score and there is no decision."""
+    """From an uncalibrated model, `llr` is a bare score and the decision is "cannot tell"."""
 
     llr: float  # natural log of how much likelier the audio is from one speaker than from two
-    same_speaker: bool | None
+    same_speaker: bool | None  # whether `llr` is above the threshold, whatever the doubts
     calibrated: bool
     threshold: float  # on `llr`, for the prior and costs
     enroll_seconds: float | None  # of speech
     test_seconds: float | None
+    decision: Decision
+    notes: list[str]  # sentences: why it cannot tell, and then what else bears on the answer
+
+    @classmethod
+    def of(
+        cls,
+        llr: float,
+        calibrated: bool,
+        threshold: float,
+        seconds: tuple[float | None, float | None] = (None, None),
+        doubts: Sequence[str] = (),
+        remarks: Sequence[str] = (),
+    ) -> "Verdict":
+        """Any of the `doubts` makes the decision "cannot tell". `remarks` only join the notes."""
+        doubts = [*doubts, *_shortages(seconds)]
+        if not calibrated:
+            doubts.append("The model is uncalibrated, so its scores have no threshold.")
+        elif abs(llr - threshold) < math.log(TOO_CLOSE):
+            doubts.append(f"The ratio is within a factor of {TOO_CLOSE} of the threshold.")
+        same = llr > threshold if calibrated else None
+        decision: Decision = (
+            "cannot tell" if doubts else "same speaker" if same else "different speakers"
+        )
+        return cls(llr, same, calibrated, threshold, *seconds, decision, [*doubts, *remarks])
 
     def __bool__(self) -> bool:
-        """So that `if system.verify(a, b):` does not accept everyone."""
+        """So that `if system.verify(a, b):` accepts only the decision "same speaker"."""
         if self.same_speaker is None:
             raise SreError("an uncalibrated model makes no decision: compare `llr` to a threshold")
-        return self.same_speaker
+        return self.decision == "same speaker"
 
     @property
     def words(self) -> str:
@@ -40,6 +70,14 @@ class Verdict:
         favoured = "the same speaker" if self.llr > 0 else "different speakers"
         odds = f"{float(f'{ratio:.2g}'):,g}" if ratio < 9e5 else "about a million or more"
         return f"{strength} support for {favoured} ({odds} to 1)"
+
+
+def _shortages(seconds: tuple[float | None, float | None]) -> list[str]:
+    return [
+        f"The {side} is too short: it has {own:.2f} s of speech, and {TOO_SHORT:g} s is the least."
+        for side, own in zip(("enrolment", "test"), seconds, strict=True)
+        if own is not None and own < TOO_SHORT
+    ]
 
 
 @dataclass(frozen=True)

@@ -18,15 +18,13 @@ from sre.io.model_file import digest
 from sre.io.packed_vectors import probe
 from sre.io.speaker_database import ModelNote, SpeakerDatabase
 from sre.scoring.model_rows import KeptRows
-from sre.system.enrolment import LACKING, Enrolment, without_numbers
+from sre.system.enrolment import LACKING, SAME_CUT, Enrolment, without_numbers
 from sre.system.part import RELEASED_WIDTHS, Part, every_part, join_parts, split_parts
 
 if TYPE_CHECKING:
     from sre.system.system import System
 
 log = logging.getLogger(__name__)
-
-SAME_CUT = 1e-3  # of a vector's length; the size of a batch changes its last digits
 
 
 def model_note(system: "System") -> ModelNote:

@@ -13,7 +13,7 @@ from sre.core.notices import warn_once
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.scoring.calibration import Calibrator
-from sre.scoring.driver import model_cuts, model_names, rival_sets
+from sre.scoring.driver import model_cuts, model_names, rival_sets, rows_by_model
 from sre.scoring.known_speakers import bayes_rule
 from sre.scoring.model_rows import KeptRows, ModelRows
 from sre.system.part import Part, split_parts
@@ -21,6 +21,8 @@ from sre.system.part import Part, split_parts
 log = logging.getLogger(__name__)
 
 LACKING = "lacking parts"  # a label: the fingerprints, joined by +, for which a cut has only zeros
+SAME_CUT = 1e-3  # of a vector's length; the size of a batch changes its last digits
+SAMPLED_NUMBERS = 16  # of a part's vector, which are enough to know it again
 
 
 class Enrolment:
@@ -62,6 +64,7 @@ class Enrolment:
         for name, places in held.items():
             self._models_with.setdefault(places, set()).add(name)
         self._measured = _measured(cuts, vectors.get(0))
+        self._sampled = {at: own.with_array(_sampled(own)) for at, own in vectors.items()}
 
     @property
     def parts_in_use(self) -> list[Part]:
@@ -76,6 +79,16 @@ class Enrolment:
     def cuts_of(self, model: str) -> Vectors:
         """The cuts whose quality measures stand for a model."""
         return model_cuts(self._measured, [model])[0]
+
+    def holds_copy(self, model: str, test: Vectors) -> bool:
+        """Whether one of the model's cuts has the very vector of this one test."""
+        for at, own in _by_place(test, self.parts).items():
+            if cuts := self._sampled.get(at):
+                vector, rows = _sampled(own)[0], rows_by_model(cuts).get(model, [])
+                distances = np.linalg.norm(cuts.array[rows] - vector, axis=1)
+                if (distances < SAME_CUT * np.linalg.norm(vector)).any():
+                    return True
+        return False
 
     def score(self, tests: Vectors, trials: Trials) -> Array:
         """(trials,) float32. `tests` hold parts side by side, in the order of `trials.tests`."""
@@ -131,6 +144,10 @@ def without_numbers(vectors: Vectors) -> Vectors:
 def _by_place(vectors: Vectors, parts: Sequence[Part]) -> dict[int, Vectors]:
     own = split_parts(vectors, parts)
     return {at: own[part.name] for at, part in enumerate(parts) if part.name in own}
+
+
+def _sampled(vectors: Vectors) -> Array:
+    return vectors.array[:, :: max(vectors.dimension // SAMPLED_NUMBERS, 1)].copy()
 
 
 def _owners(cuts: Vectors) -> list[str]:

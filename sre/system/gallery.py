@@ -44,7 +44,7 @@ class Gallery:
 
         gallery = sre.Gallery("staff.spk")
         gallery.enroll(["ann1.wav", "ann2.wav"], speaker="Ann")
-        gallery.verify("Ann", "call.wav").same_speaker
+        gallery.verify("Ann", "call.wav").decision
     """
 
     def __init__(

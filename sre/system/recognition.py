@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 ANYONE = "enrolled"  # the name of the one speaker that `verify` is given
 SCORES_AT_ONCE = 1 << 22
 TESTS_AT_ONCE = 512
+SAME_RECORDING = "Both sides hold the same recording, which matches itself whoever speaks in it."
 
 
 def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
@@ -106,9 +107,9 @@ def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> En
 
 def _verdict(enrolment: Enrolment, speaker: str, test: Vectors, threshold: float) -> Verdict:
     llr = float(enrolment.score(test, Trials([speaker], test.ids))[0])
-    calibrated = enrolment.calibrator is not None
     seconds = _seconds(enrolment.cuts_of(speaker)), _seconds(test)
-    return Verdict(llr, llr > threshold if calibrated else None, calibrated, threshold, *seconds)
+    doubts = [SAME_RECORDING] if enrolment.holds_copy(speaker, test) else []
+    return Verdict.of(llr, enrolment.calibrator is not None, threshold, seconds, doubts)
 
 
 def _seconds(vectors: Vectors) -> float | None:

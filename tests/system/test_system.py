@@ -210,7 +210,7 @@ def test_posteriors_by_hand():
     ],
 )
 def test_ratios_in_words(llr, words):
-    assert Verdict(llr, llr > 0, True, 0, None, None).words == words
+    assert Verdict.of(llr, True, 0).words == words
 
 
 def test_an_uncalibrated_model_decides_nothing(uncalibrated_model, tiny):
