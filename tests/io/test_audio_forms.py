@@ -206,3 +206,8 @@ def test_shorten_without_its_library_says_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "desphere_native", None)
     with pytest.raises(BadAudio, match=r"desphere-native.*sph2pipe"):
         load(encode("shorten"))
+
+
+def test_a_stream_that_changes_its_rate_midway():
+    later = through_ffmpeg(hum(2, 32000), "adts", "aac", 32000)
+    assert len(load(encode("aac") + later)) == pytest.approx(32000, abs=3000)

@@ -3,7 +3,11 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from sre.core.errors import BadAudio
 from sre.io.audio.span import WHOLE, Blocks, NeedsWhole, Span, gathered, truncated
@@ -98,14 +102,18 @@ def _as_float(frames: Iterator[Any]) -> Blocks:
     """At the first frame's rate and with its channels, which a broadcast may change midway."""
     import av
 
-    first = form = converter = None
-    for frame in frames:
-        first = first or frame
-        if (found := (frame.format.name, frame.layout.name, frame.rate)) != form:
-            form, converter = found, av.AudioResampler("flt", first.layout, first.rate)
-        assert converter
-        for piece in converter.resample(frame):
-            yield piece.to_ndarray().reshape(piece.samples, -1), first.rate
+    first = next(frames)
+    new_converter = partial(av.AudioResampler, "flt", first.layout, first.rate)
+    converter = new_converter()
+    for frame in chain([first], frames):
+        try:
+            pieces = converter.resample(frame)
+        except ValueError:  # it is unlike the frames before it
+            pieces = (converter := new_converter()).resample(frame)
+        for piece in pieces:
+            count = piece.samples * piece.layout.nb_channels
+            samples = np.frombuffer(piece.planes[0], np.float32, count)
+            yield samples.reshape(piece.samples, -1), piece.rate
 
 
 def _stated_size(head: bytes) -> int:
