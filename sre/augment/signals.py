@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from sre.augment.noises import ripple, tones, white
+from sre.augment.noises import ripple, synthetic_noise, tones, white
 from sre.core.model import Array
 
 # What exchanges play while a call rings or is busy, in Hz, and seconds on and off in turn.
@@ -14,7 +14,7 @@ KEY_ROWS, KEY_COLUMNS = (697, 770, 852, 941), (1209, 1336, 1477, 1633)
 
 def signalling(length: int, rate: int, rng: Generator) -> Array:
     """A call's tones, a telephone's bell or trill, dialling, beeps, a siren or a buzz."""
-    makers = [_call_tone, _call_tone, _ringer, _keys, _keys, _siren, _buzz]
+    makers = [_call_tone, _call_tone, _ringer, _keys, _keys, _siren, _buzzer]
     return makers[rng.integers(len(makers))](length, rate, rng).astype(np.float32)
 
 
@@ -119,10 +119,6 @@ def _siren(length: int, rate: int, rng: Generator) -> Array:
     return np.tanh(np.sin(2 * np.pi / rate * np.cumsum(hertz)) * rng.choice([0.1, 0.1, 3]))
 
 
-def _buzz(length: int, rate: int, rng: Generator) -> Array:
-    """The harmonics of the mains or of a motor, steady or switched."""
-    period = round(rate / rng.choice([50, 60, 100, 120, 217, rng.uniform(70, 400)]))
-    orders = np.arange(1, period // 2 + 1) ** -rng.uniform(0, 1.5)
-    cycle = np.fft.irfft(np.r_[0, orders * (rng.normal(size=(len(orders), 2)) @ [1, 1j])], period)
+def _buzzer(length: int, rate: int, rng: Generator) -> Array:
     gate = _gate(rng.uniform(0.1, 1.5, 2), length, rate, rng) if rng.random() < 0.3 else 1
-    return np.resize(cycle, length) * gate
+    return synthetic_noise("buzz", length, rate, rng) * gate

@@ -171,7 +171,7 @@ def _lead(differing: int, counted: int, errors: float) -> float:
 
 @kernel
 def _ones(word: int) -> int:
-    word = np.int64(word)
-    word -= word >> 1 & 0x55555555
-    word = (word & 0x33333333) + (word >> 2 & 0x33333333)
-    return ((word + (word >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
+    signed = np.int64(word)
+    pairs = signed - (signed >> 1 & 0x55555555)
+    fours = (pairs & 0x33333333) + (pairs >> 2 & 0x33333333)
+    return int((fours + (fours >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF)
