@@ -7,21 +7,27 @@ from typer import Option
 
 
 def import_kaldi(
-    ubm: Annotated[Path, Option(help="final.ubm (full covariances) or final.dubm (diagonal).")],
-    extractor: Annotated[Path, Option(help="final.ie.")],
-    mfcc_config: Annotated[Path, Option(help="mfcc.conf: the options of compute-mfcc-feats.")],
-    vad_config: Annotated[Path, Option(help="vad.conf: the options of compute-vad.")],
     out: Annotated[Path, Option(help="The model file to write.")],
-    mean: Annotated[Path | None, Option(help="mean.vec, subtracted from i-vectors.")] = None,
-    lda: Annotated[Path | None, Option(help="transform.mat, applied after the mean.")] = None,
+    ubm: Annotated[Path | None, Option(help="final.ubm (full) or final.dubm (diagonal).")] = None,
+    extractor: Annotated[Path | None, Option(help="final.ie.")] = None,
+    mfcc_config: Annotated[Path | None, Option(help="mfcc.conf, for compute-mfcc-feats.")] = None,
+    vad_config: Annotated[Path | None, Option(help="vad.conf, for compute-vad.")] = None,
+    mean: Annotated[Path | None, Option(help="mean.vec, subtracted from the vectors.")] = None,
+    lda: Annotated[
+        Path | None, Option("--lda", "--transform", help="transform.mat, applied after the mean.")
+    ] = None,
     plda: Annotated[Path | None, Option(help="The PLDA model. Default: cosine scores.")] = None,
+    dimension: Annotated[
+        int | None, Option(help="Of the vectors, for a PLDA alone with an LDA and no mean.")
+    ] = None,
     normalise_first: Annotated[
-        bool,
+        bool | None,
         Option(
-            help="Whether i-vectors are length-normalised before the mean and LDA. They are in "
-            "Kaldi's sre10 recipe, but not in voxceleb and sre16."
+            "--normalise-first/--no-normalise-first",
+            help="Whether vectors are length-normalised before the mean and LDA. They are in "
+            "Kaldi's sre10 recipe, but not in voxceleb and sre16. Default: only with --extractor.",
         ),
-    ] = True,
+    ] = None,
     normalize_length: Annotated[bool, Option(help="As for ivector-plda-scoring.")] = True,
     simple_length_normalization: Annotated[
         bool, Option(help="As for ivector-plda-scoring.")
@@ -37,7 +43,7 @@ def import_kaldi(
     min_post: Annotated[float, Option(help="Smaller posteriors are dropped.")] = 0.025,
     posterior_scale: Annotated[float, Option(help="As for scale-post.")] = 1.0,
 ) -> None:
-    """Turn a trained Kaldi i-vector system, binary or text, into a model file."""
+    """Turn a trained Kaldi i-vector system, or a PLDA alone, into a model file."""
     from sre.system import kaldi_import
 
     system = kaldi_import.import_kaldi(
@@ -48,6 +54,7 @@ def import_kaldi(
         mean=mean,
         lda=lda,
         plda=plda,
+        dimension=dimension,
         normalise_first=normalise_first,
         normalize_length=normalize_length,
         simple_length_normalization=simple_length_normalization,

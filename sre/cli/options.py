@@ -16,7 +16,8 @@ Data = Annotated[
     ),
 ]
 ModelPath = Annotated[
-    Path | None, Option("--model", help="A model file. Default: the bundled model.")
+    Path | None,
+    Option("--model", help="A model file, an ONNX network or hf:NAME. Default: the bundled model."),
 ]
 Config = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
 Overrides = Annotated[

@@ -36,7 +36,8 @@ def train(
     ] = None,
     until: Annotated[str | None, Option(metavar="STAGE", help="The last stage to train.")] = None,
     start: Annotated[
-        Path | None, Option("--from", help="Keep this model's settings, UBM and extractor.")
+        Path | None,
+        Option("--from", help="Keep this model's settings and extractors, or this ONNX network."),
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,

@@ -16,16 +16,18 @@ from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
-from sre.frontend.speech import SpeechFinder
+from sre.frontend.speech import CutReader, SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, score_held_out, train_calibrator
 from sre.scoring.logistic import LEAST_SLOPE, Fusion, fit_fusion
-from sre.scoring.scorer import Scorer, adapt_scorer
+from sre.scoring.scorer import Scorer, adapt_scorer, train_scorer
 from sre.system.cluster import computing
+from sre.system.domains import domain_vectors
 from sre.system.enrolment import Enrolment
 from sre.system.extraction import extract_vectors
 from sre.system.part import Part, every_part, join_parts, require_scorers
+from sre.system.pretrained import first_fit_settings, is_bare
 from sre.system.settings import Overrides, PartSettings, SystemSettings, read_settings
 from sre.system.streams import report_bad_cuts
 
@@ -33,9 +35,12 @@ log = logging.getLogger(__name__)
 
 FEWEST_CLUSTERS = 15  # of three or more cuts; one speaker alone makes a few
 FEWEST_IMPOSTORS = 5  # labelled speakers, to tell where their non-target ratios lie
+FEWEST_TO_CENTRE = 20  # cuts; the mean of fewer is much of their own voices
 IMPOSTOR_CUTS = 600
 MOST_ACCEPTED = 0.07  # of non-target pairs, at a ratio of 1
 WIDEST_TAIL = 4.0  # from the median of their log ratios up to that point
+
+Pieces = tuple[list[Part], Calibrator | None, SystemSettings, SpeechFinder | None]
 
 
 def adapt_parts(
@@ -49,17 +54,21 @@ def adapt_parts(
     jobs: int | None = None,
     scheduler: str | None = None,
     allow_pipes: bool = False,
-) -> tuple[list[Part], Calibrator | None, SystemSettings]:
+) -> Pieces:
     """A system's pieces for the domain of `data`: audio or vectors, with or without speakers."""
     require_scorers(parts)
+    source, bare = read_data(data, allow_pipes=allow_pipes), is_bare(parts)
+    if bare:
+        trained_with = first_fit_settings(trained_with, on_audio=not isinstance(source, Vectors))
     chosen = read_settings(None, settings, base=trained_with)
-    if _fixed(chosen) != _fixed(trained_with):
+    if _fixed(chosen, bare) != _fixed(trained_with, bare):
         raise SreError(
             "adaptation keeps the front end, the extractor and the kind of back-end: change those "
             "with `sre train DATA --from MODEL`"
         )
-    source = read_data(data, allow_pipes=allow_pipes)
     with computing(jobs, scheduler, chosen.cluster):
+        if bare:
+            return _first_fit(parts, replace(chosen, cluster=None), source)
         vectors = _vectors(speech, parts, source)
         labelled = has_repeated_speakers(vectors[0])
         clusters = None if labelled else _clusters(parts[0], vectors[0])
@@ -79,10 +88,37 @@ def adapt_parts(
             calibrator = (labelled and _refitted(old, chosen, vectors, trainers)) or _restrained(
                 old, parts, vectors, speakers
             )
-    return parts, calibrator, replace(chosen, cluster=None)
+    return parts, calibrator, replace(chosen, cluster=None), speech
 
 
-def _fixed(settings: SystemSettings) -> list[object]:
+def _first_fit(parts: list[Part], settings: SystemSettings, source: Data) -> Pieces:
+    """A bare network has no back-end or calibration to move, so they are trained."""
+    speech = build_speech_finder(settings.speech, [])
+    vectors = _vectors(speech, parts, source)
+    if len(vectors[0]) < FEWEST_TO_CENTRE:
+        raise SreError(
+            f"a network's first back-end needs {FEWEST_TO_CENTRE} or more cuts, of several "
+            f"speakers, and there are {len(vectors[0])}: add audio"
+        )
+    log.info("fitting the network's back-end to %d cuts", len(vectors[0]))
+    trainers: list[Trainer] = [
+        partial(train_scorer, it.backend, it.normalisation) for it in settings.parts.values()
+    ]
+    parts = [
+        replace(part, scorer=fit(own))
+        for part, fit, own in zip(parts, trainers, vectors, strict=True)
+    ]
+    domains = None
+    if not isinstance(source, Vectors) and settings.calibration.method != "none":
+        read = CutReader.of(speech, [it.embedder for it in parts if it.embedder])
+        domains = domain_vectors(settings.augment.domains, parts, source, read)
+    calibrator = train_calibrator(settings.calibration, vectors, trainers, domains=domains)
+    return parts, calibrator, settings, speech
+
+
+def _fixed(settings: SystemSettings, bare: bool) -> list[object]:
+    if bare:
+        return [it.embedder_recipe for it in settings.parts.values()]
     return [
         (settings.speech, it.embedder_recipe, it.backend.name, it.backend.gender_dependent)
         for it in settings.parts.values()

@@ -15,16 +15,18 @@ from sre.core.segment import Segment, StoredFeatures
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.embedders.gmm_embedder import GmmEmbedder
+from sre.embedders.network.pretrained import Pretrained
 from sre.io.audio import load_audio
 from sre.io.bundled import bundled_path
 from sre.io.data import read_data
 from sre.io.kaldi.archive import is_archive, load_features
 from sre.io.model_file import is_model_file, load_model, read_header
+from sre.io.network_file import names_network
 from sre.io.speaker_file import SpeakerFile, is_speaker_file
 from sre.io.vectors import HEAD_BYTES, holds_vectors
 from sre.system.part import Part
 from sre.system.settings import PartSettings
-from sre.system.system import BUNDLED, System
+from sre.system.system import BUNDLED, System, load
 
 Facts = dict[str, Any]
 
@@ -34,6 +36,8 @@ def describe(source: str | Path | None = None, *, allow_pipes: bool = False) -> 
     path = bundled_path(BUNDLED) if source is None else Path(source)
     if source is None or (os.path.isfile(path) and is_model_file(path)):
         return _model(path)
+    if names_network(path):
+        return {"kind": "network", **_system(load(path))}
     if is_speaker_file(path):
         return _speakers(path)
     if os.path.isfile(path) and (listed := _list(path, labelled=True)):
@@ -52,11 +56,12 @@ def _model(path: Path) -> Facts:
     file = {"format": header.format_version, "megabytes": round(path.stat().st_size / 1e6, 2)}
     if header.kind != System.__name__:
         return {"kind": "speech detector" if header.kind == "SadModel" else header.kind, **file}
-    system = load_model(path, System)
+    return {"kind": "model", **file, **_system(load_model(path, System))}
+
+
+def _system(system: System) -> Facts:
     calibrator, settings = system.calibrator, system.settings
     return {
-        "kind": "model",
-        **file,
         "calibrated": calibrator is not None,
         "scores": "natural log likelihood ratios" if calibrator else "uncalibrated",
         "quality_measures": [it.name for it in calibrator.measures] if calibrator else None,
@@ -78,6 +83,9 @@ def _part(part: Part, settings: PartSettings) -> Facts:
             facts = {"input": "stored features"} if embedder.stored_features else facts
             if embedder.ubm:
                 facts["components"], facts["features"] = embedder.ubm.gmm.means.shape
+        elif isinstance(embedder, Pretrained):
+            facts["network"] = settings.pretrained.model
+            facts["features"] = msgspec.to_builtins(embedder.mels) or "samples"
         facts["extractor"] = settings.extractor if embedder.trained else "untrained"
     if part.scorer or (embedder and embedder.trained):
         facts["dimension"] = part.dimension

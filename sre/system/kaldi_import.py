@@ -1,4 +1,4 @@
-"""A trained Kaldi i-vector system as an ordinary `System`."""
+"""A trained Kaldi i-vector system, or a PLDA alone, as an ordinary `System`."""
 
 import logging
 import math
@@ -31,18 +31,20 @@ log = logging.getLogger(__name__)
 File = str | Path
 
 LEAST_AGREEMENT = 0.25  # between a UBM and its own extractor it is near 1; by chance, near 0
+UNIT_LENGTHS = (0.7, 1.5)  # a PLDA whose vectors' squared length is in here was fitted to unit ones
 
 
 def import_kaldi(
-    ubm: File,
-    extractor: File,
+    ubm: File | None = None,
+    extractor: File | None = None,
     *,
-    mfcc_config: File,
-    vad_config: File,
+    mfcc_config: File | None = None,
+    vad_config: File | None = None,
     mean: File | None = None,
     lda: File | None = None,
     plda: File | None = None,
-    normalise_first: bool = True,
+    dimension: int | None = None,
+    normalise_first: bool | None = None,
     normalize_length: bool = True,
     simple_length_normalization: bool = False,
     apply_cmn: bool = True,
@@ -58,6 +60,10 @@ def import_kaldi(
 
     `normalise_first` says that i-vectors were length-normalised before `mean` and `lda` were
     applied, as in `sre10/v1` but not `voxceleb/v1`. With no `plda`, scores are cosines.
+
+    With only `plda`, and perhaps `mean` and `lda`, the system takes vectors from any extractor.
+    `normalise_first` is then off unless given, as in the x-vector recipes, and an `lda` without a
+    `mean` needs the vectors' `dimension`.
     """
     if not (num_gselect >= 1 and 0 <= min_post < 1 and 0 < posterior_scale <= 1000):
         raise SreError(
@@ -67,6 +73,14 @@ def import_kaldi(
     in_plda = "simple" if simple_length_normalization else "expected"
     if plda is None and (simple_length_normalization or not normalize_length):
         raise SreError("the options of ivector-plda-scoring need a PLDA model: give --plda")
+    length = in_plda if normalize_length else None
+    if ubm is None or extractor is None or mfcc_config is None or vad_config is None:
+        if plda is None or any((ubm, extractor, mfcc_config, vad_config)):
+            raise SreError(
+                "give all of --ubm, --extractor, --mfcc-config and --vad-config, or none of them "
+                "and --plda"
+            )
+        return _plda_alone(plda, mean, lda, dimension, bool(normalise_first), length)
     mfcc, vad = kaldi_model.read_options(mfcc_config), kaldi_model.read_options(vad_config)
     try:
         settings = kaldi_settings(
@@ -96,13 +110,7 @@ def import_kaldi(
     model = _total_variability(kaldi_model.read_extractor(extractor))
     _require_same_training(gmm, model, ubm, extractor)
     backend = _backend(
-        model.dimension,
-        extractor,
-        mean,
-        lda,
-        plda,
-        normalise_first,
-        in_plda if normalize_length else None,
+        model.dimension, extractor, mean, lda, plda, normalise_first is not False, length
     )
     covariances = "diagonal" if whiteners is None else "full"
     log.info(
@@ -120,6 +128,36 @@ def import_kaldi(
     )
     system_settings = SystemSettings(parts={ONLY_PART: part_settings}, speech=speech)
     return System([part], None, system_settings, build_speech_finder(speech, [frontend]))
+
+
+def _plda_alone(
+    plda: File,
+    mean: File | None,
+    lda: File | None,
+    dimension: int | None,
+    normalise_first: bool,
+    in_plda: str | None,
+) -> System:
+    source: File = "--dimension"
+    if dimension is None and mean is not None:
+        dimension, source = len(kaldi_model.read_vector(mean)), mean
+    elif dimension is None and lda is None:
+        dimension, source = len(kaldi_model.read_plda(plda).mean), plda
+    if dimension is None or dimension < 1:
+        raise SreError(
+            "the vectors' dimension is not known, since a transform's last column may be an "
+            "offset: give --mean, or --dimension"
+        )
+    backend = _backend(dimension, source, mean, lda, plda, normalise_first, in_plda, alone=True)
+    part = Part(ONLY_PART, scorer=Scorer.of(backend, dimension))
+    return System([part], None, SystemSettings(), None)
+
+
+def _expects_unit_vectors(model: kaldi_model.KaldiPlda) -> bool:
+    """Outside Kaldi, as in VBx, vectors are scaled to a length of 1. The PLDA's spread shows it."""
+    spread = np.linalg.pinv(model.transform) ** 2 @ (1 + model.between)
+    squared = float(model.mean @ model.mean + spread.sum())
+    return UNIT_LENGTHS[0] < squared < UNIT_LENGTHS[1] and len(model.mean) > 4
 
 
 def _total_variability(extractor: kaldi_model.KaldiExtractor) -> TotalVariability:
@@ -155,6 +193,8 @@ def _backend(
     plda: File | None,
     normalise_first: bool,
     in_plda: str | None,  # the length that PLDA scales its transformed vectors to
+    *,
+    alone: bool = False,
 ) -> Cosine | Plda:
     dimension, source = rank, extractor
 
@@ -187,7 +227,10 @@ def _backend(
         model = kaldi_model.read_plda(plda)
         require(plda, len(model.mean))
         between = model.between.astype(np.float32)
-        steps += LengthNorm(math.sqrt(dimension)), affine(model.mean, model.transform.T)
+        if unit := alone and _expects_unit_vectors(model):
+            log.info("%s was fitted to vectors of length 1, so they are scaled to that", plda)
+        steps.append(LengthNorm(1.0 if unit else math.sqrt(dimension)))
+        steps.append(affine(model.mean, model.transform.T))
         if in_plda:
             simple = LengthNorm(math.sqrt(len(between)))
             steps.append(simple if in_plda == "simple" else PldaLengthNorm(between))

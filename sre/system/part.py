@@ -12,10 +12,11 @@ from sre.core.vectors import Vectors
 from sre.embedders.base import untrained
 from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.embedders.network.embedder import Network
+from sre.embedders.network.pretrained import Pretrained
 from sre.frontend.frontend import Frontend
 from sre.scoring.scorer import Scorer
 
-AnyEmbedder = GmmEmbedder | Network
+AnyEmbedder = GmmEmbedder | Network | Pretrained
 
 # The embedders of the first bundled model, in its order. Stored vectors name their parts but not
 # their widths, and a later model needs those to find the parts that it shares with them.

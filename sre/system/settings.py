@@ -14,6 +14,7 @@ from sre.backends.settings import BackendSettings
 from sre.core.errors import SreError
 from sre.core.model import Settings
 from sre.embedders.ipdf import IpdfSettings
+from sre.embedders.network.pretrained_conventions import PretrainedSettings
 from sre.embedders.network.settings import NetworkSettings
 from sre.embedders.residual import ResidualSettings
 from sre.embedders.total_variability_training import IvectorSettings
@@ -21,6 +22,7 @@ from sre.frontend.sad.cascade import TWO_SIDED
 from sre.frontend.settings import FrontendSettings
 from sre.frontend.speech import SpeechSettings
 from sre.gmm.training import UbmSettings
+from sre.io.network_file import HUB, split_notes
 from sre.scoring.calibration import CalibrationSettings
 from sre.scoring.normalisation import NormalisationSettings
 from sre.system.cluster import ClusterSettings
@@ -28,7 +30,9 @@ from sre.system.settings_errors import explain
 
 S = TypeVar("S", bound=Settings)
 Table = dict[str, Any]
-ExtractorSettings = IvectorSettings | IpdfSettings | ResidualSettings | NetworkSettings
+ExtractorSettings = (
+    IvectorSettings | IpdfSettings | ResidualSettings | NetworkSettings | PretrainedSettings
+)
 Overrides = Mapping[str, Any] | Sequence[str]  # {"ubm.components": 64} or ["ubm.components=64"]
 
 DEFAULT_CONFIG = Path(__file__).with_name("default.toml")
@@ -41,11 +45,12 @@ PATH_KEYS = ("folder", "model")
 class PartSettings(Settings, frozen=True):
     frontend: FrontendSettings = field(default_factory=FrontendSettings)
     ubm: UbmSettings = field(default_factory=UbmSettings)
-    extractor: Literal["ivector", "ipdf", "residual", "network"] = "ivector"
+    extractor: Literal["ivector", "ipdf", "residual", "network", "pretrained"] = "ivector"
     ivector: IvectorSettings = field(default_factory=IvectorSettings)
     ipdf: IpdfSettings = field(default_factory=IpdfSettings)
     residual: ResidualSettings = field(default_factory=ResidualSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
+    pretrained: PretrainedSettings = field(default_factory=PretrainedSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     normalisation: NormalisationSettings = field(default_factory=NormalisationSettings)
 
@@ -60,6 +65,7 @@ class PartSettings(Settings, frozen=True):
 
     @property
     def rate(self) -> int:
+        """Not for a pretrained network, whose file says it."""
         return getattr(self, "frontend" if self.has_ubm else self.extractor).rate
 
     @property
@@ -153,9 +159,12 @@ def _located(value: Any, file: Path | None, key: str = "") -> Any:
         return [_located(it, file) for it in value]
     if key not in PATH_KEYS or not isinstance(value, str) or value in ("", AUTO):
         return value
+    if value.startswith(HUB):
+        return value
     name = os.path.expanduser(value)
     places = [os.path.join(file.parent, name), name] if file else [name]
-    return os.path.abspath(next((it for it in places if os.path.exists(it)), places[0]))
+    found = (it for it in places if os.path.exists(split_notes(it)[0]))
+    return os.path.abspath(next(found, places[0]))
 
 
 def _overlay(table: Table, layer: Table, source: str) -> Table:

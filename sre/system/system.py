@@ -10,13 +10,15 @@ from sre.core.errors import SreError
 from sre.core.model import Model
 from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
-from sre.frontend.speech import SpeechFinder
+from sre.frontend.speech import SpeechFinder, build_speech_finder
 from sre.io.bundled import bundled_path
 from sre.io.model_file import load_model, save_model
+from sre.io.network_file import HUB, hub_hint, names_network
 from sre.scoring.calibration import Calibrator
 from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold
 from sre.system.part import Part
+from sre.system.pretrained import bare_network
 from sre.system.recognition import identify_job, verify_data
 from sre.system.settings import ALL_PARTS, SystemSettings
 from sre.system.sources import NO_VECTORS, Reader
@@ -162,14 +164,24 @@ class System(Model, frozen=True, tag="System"):
         """Refit the back-ends and the calibration to other audio. See `adapt_parts`."""
         from sre.system.adaptation import adapt_parts
 
-        adapted = adapt_parts(
-            self.speech, self.parts, self.calibrator, self.settings, data, **options
+        return System(
+            *adapt_parts(self.speech, self.parts, self.calibrator, self.settings, data, **options)
         )
-        return System(*adapted, self.speech)
 
 
 def load(path: str | Path | None = None) -> System:
-    """A saved system, or with no path the bundled one."""
-    system = load_model(bundled_path(BUNDLED) if path is None else path, System)
-    vars(system)["_origin"] = None if path is None else str(Path(path).absolute())
+    """A saved system, or with no path the bundled one.
+
+    An ONNX file, or `"hf:OWNER/REPOSITORY"`, gives that network with uncalibrated cosine scores.
+    """
+    origin = None if path is None else str(Path(path).absolute())
+    if path is not None and names_network(path):
+        part, settings = bare_network(str(path))
+        system = System([part], None, settings, build_speech_finder(settings.speech, []))
+        origin = str(path) if str(path).startswith(HUB) else origin
+    elif path is not None and (hint := hub_hint(path)):
+        raise SreError(f"{path}: no such model file{hint}")
+    else:
+        system = load_model(bundled_path(BUNDLED) if path is None else path, System)
+    vars(system)["_origin"] = origin
     return system

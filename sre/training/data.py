@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sre.augment.copies import build_augmenter, plan_copies
 from sre.augment.settings import Domains, Effect
 from sre.core.segment import Pipe, Segment
-from sre.frontend.speech import CutReader, SpeechFinder
+from sre.frontend.speech import CutReader, Listener, SpeechFinder
 from sre.io.model_file import digest
 from sre.system.extraction import shard_rows
 from sre.system.settings import SystemSettings
@@ -23,12 +23,16 @@ class TrainingSet:
 
     segments  as the user gave them
     planned   those and their copies, and `shards` the same in pieces
-    read      gives the `Cut` of any of them, at the rates of all the parts
+    read      gives the `Cut` of any of them, at the rates of all the parts, or of the `listeners`
     key       changes with anything that changes those cuts
     """
 
     def __init__(
-        self, segments: Sequence[Segment], settings: SystemSettings, speech: SpeechFinder
+        self,
+        segments: Sequence[Segment],
+        settings: SystemSettings,
+        speech: SpeechFinder,
+        listeners: Sequence[Listener] = (),
     ) -> None:
         augment, self.segments = settings.augment, segments
         # By condition, so that selecting some conditions leaves whole shards.
@@ -36,7 +40,7 @@ class TrainingSet:
             plan_copies(segments, augment), key=lambda s: s.labels.get("condition", "")
         )
         self.shards = [self.planned[at] for at in shard_rows(len(self.planned))]
-        parts = list(settings.parts.values())
+        parts = listeners or list(settings.parts.values())
         self.read = CutReader.of(speech, parts, build_augmenter(augment, segments))
         self.key = digest(
             replace(augment, domains=Domains()),  # which make no copies for training

@@ -16,14 +16,16 @@ from sre.core.segment import StoredFeatures
 from sre.core.vectors import Vectors
 from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.segments import build_frontend
-from sre.frontend.speech import SpeechFinder, build_speech_finder
+from sre.frontend.speech import Listener, SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
 from sre.io.folders import require_speaker_folders
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, train_calibrator
 from sre.scoring.scorer import train_scorer
 from sre.system.cluster import computing
+from sre.system.domains import domain_vectors, spared_speakers
 from sre.system.part import Part, every_part, require_suitable
+from sre.system.pretrained import first_fit_settings, is_bare, pretrained_part
 from sre.system.settings import (
     DEFAULT_CONFIG,
     Overrides,
@@ -33,7 +35,6 @@ from sre.system.settings import (
 )
 from sre.system.system import System, load
 from sre.training.data import TrainingSet
-from sre.training.domains import domain_vectors, spared_speakers
 from sre.training.embedders import (
     Materials,
     Source,
@@ -71,7 +72,8 @@ def train(
     work              keeps every step's output, so that a second run goes on from there
     stage_data        other data for some of `STAGES`
     until             the last stage to train
-    start             a system whose embedders and UBMs are kept, unless their settings change
+    start             a system whose embedders and UBMs are kept, unless their settings change,
+                      or a pretrained network
     """
     stage_data = stage_data or {}
     for stage in (*stage_data, until or "ubm"):
@@ -95,9 +97,11 @@ def train(
             require_suitable(parts, cuts)
 
     speech = _speech_finder(chosen, parts, earlier, first)
-    sources = {stage: _source(it, chosen, speech, stage) for stage, it in own.items()}
+    listeners = [part.embedder or chosen.parts[part.name] for part in parts]
+    source = partial(_source, chosen, speech, listeners)
+    sources = {stage: source(it, stage) for stage, it in own.items()}
     if not own.keys() >= {"ubm", "extractor", "backend"}:
-        usual = _source(main, chosen, speech, "backend")
+        usual = source(main, "backend")
         sources = dict.fromkeys(("ubm", "extractor", "backend"), usual) | sources
     with computing(jobs, scheduler, chosen.cluster), open_workspace(work) as workspace:
         frontends = [it.frontend for it in parts if it.frontend]
@@ -170,7 +174,9 @@ class _Training:
             return None
         source, domains = sources.get("calibration", sources["backend"]), None
         if isinstance(source, TrainingSet):
-            domains = domain_vectors(settings.augment.domains, parts, source, spared)
+            domains = domain_vectors(
+                settings.augment.domains, parts, source.segments, source.read, spared
+            )
         development = vectors.get("calibration")
         return train_calibrator(
             settings.calibration,
@@ -199,9 +205,12 @@ def _choose_settings(
     data: Data,
 ) -> SystemSettings:
     """The default recipe degrades audio and fuses front ends, so other data gets one plain part."""
-    chosen = read_settings(config, base=earlier.settings if earlier else None)
-    only_cluster = chosen.cluster and replace(chosen, cluster=None) == SystemSettings()
     has_audio = not (isinstance(data, Vectors) or _is_stored(data))
+    base = earlier.settings if earlier else None
+    if earlier and is_bare(earlier.parts):
+        base = first_fit_settings(earlier.settings, on_audio=has_audio)
+    chosen = read_settings(config, base=base)
+    only_cluster = chosen.cluster and replace(chosen, cluster=None) == SystemSettings()
     if has_audio and not earlier and (config is None or only_cluster):
         chosen = replace(read_settings(DEFAULT_CONFIG), cluster=chosen.cluster)
     if backend:
@@ -244,10 +253,13 @@ def _kept(
     for part, before in () if settings.has_ubm and "ubm" in own_data else olds:
         if part.embedder is None or before.ubm_recipe != settings.ubm_recipe:
             continue
-        if before.embedder_recipe == settings.embedder_recipe and "extractor" not in own_data:
+        anew = "extractor" in own_data and settings.extractor != "pretrained"
+        if before.embedder_recipe == settings.embedder_recipe and not anew:
             return replace(part, name=name, scorer=None)
         if isinstance(part.embedder, GmmEmbedder):
             with_ubm = replace(part.embedder, extractor=None)
+    if settings.extractor == "pretrained":
+        return pretrained_part(name, settings.pretrained)
     if earlier and any(part.embedder for part in earlier.parts):
         stages = "UBM and extractor" if settings.has_ubm and not with_ubm else "extractor"
         if isinstance(data, Vectors) and not (stages == "extractor" and stages in own_data):
@@ -279,7 +291,8 @@ def _speech_finder(
     settings: SystemSettings, parts: Sequence[Part], earlier: System | None, data: Data
 ) -> SpeechFinder | None:
     kept = earlier.speech if earlier and earlier.settings.speech == settings.speech else None
-    if not isinstance(data, Vectors):
+    is_new_network = not earlier and any(it.embedder for it in parts)
+    if not isinstance(data, Vectors) or is_new_network:
         frontends = [it.frontend for it in parts if it.frontend]
         return build_speech_finder(settings.speech, frontends, kept.detector if kept else None)
     if earlier and earlier.speech and not kept:
@@ -288,7 +301,11 @@ def _speech_finder(
 
 
 def _source(
-    data: Data, settings: SystemSettings, speech: SpeechFinder | None, stage: str
+    settings: SystemSettings,
+    speech: SpeechFinder | None,
+    listeners: Sequence[Listener],
+    data: Data,
+    stage: str,
 ) -> Source:
     if isinstance(data, Vectors):
         return data
@@ -296,7 +313,7 @@ def _source(
         raise mixed_data(stage)
     if stage == "cohort":
         settings = replace(settings, augment=AugmentSettings())
-    return TrainingSet(data, settings, speech)
+    return TrainingSet(data, settings, speech, listeners)
 
 
 def _require_speakers(data: Data, settings: SystemSettings) -> None:

@@ -17,6 +17,7 @@ from sre.system.settings import read_settings
 from sre.training.data import TrainingSet
 from sre.training.embedders import Materials, training_vectors
 from sre.training.workspace import open_workspace
+from tests.embedders.onnx_networks import write_network
 
 RELEASED = Path(__file__).parents[1] / "released"
 ANN, BOB, HUSH = synthesise(1, 0, 0, 2), synthesise(2, 0, 0, 2), np.zeros(8000, "f4")
@@ -52,10 +53,14 @@ KINDS = {
     "kaldi": released("kaldi"),
     "least": Moments,
 }
+NETWORKS = "wespeaker", "nemo"
 
 
-@pytest.fixture(params=KINDS)
-def embedder(request):
+@pytest.fixture(params=[*KINDS, *NETWORKS])
+def embedder(request, tmp_path):
+    if request.param in NETWORKS:
+        path = write_network(tmp_path / "a.onnx", request.param)
+        return sre.load(f"{path}#{request.param}").parts[0].embedder
     return KINDS[request.param]()
 
 

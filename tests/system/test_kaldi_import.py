@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import sre
 from sre.datasets.synthetic import synthesise, write_voices
@@ -7,6 +8,7 @@ from sre.frontend.segments import segment_features
 from sre.io.audio import write_audio
 from sre.io.data import read_segments
 from sre.io.kaldi.archive import write_archive
+from sre.io.kaldi.model import read_plda
 from tests.io.kaldi_models import KaldiSystem
 
 KALDI = KaldiSystem()
@@ -146,3 +148,33 @@ def test_a_mismatch_is_one_line(cli, tmp_path, changes, message):
     error = cli(*arguments(*changes), status=2).err
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "model.sre").exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"plda": "whole.plda"}, {"plda": "reduced.plda", "mean": "mean.vec", "lda": "affine.mat"}],
+)
+def test_a_plda_alone_scores_as_it_does_in_a_whole_system(cli, files):
+    vectors = sre.Vectors(list("abcd"), np.random.default_rng(1).standard_normal((4, 5)))
+    options = [word for name, file in files.items() for word in (f"--{name}", file)]
+    cli("import-kaldi", *options, "--out", "alone.sre")
+    expected = imported(**files, normalise_first=False).score(vectors, vectors).values
+    np.testing.assert_array_equal(sre.load("alone.sre").score(vectors, vectors).values, expected)
+
+
+def test_a_plda_alone_needs_the_dimension_and_no_half_of_an_extractor(cli):
+    alone = "import-kaldi", "--plda", "reduced.plda", "--transform", "affine.mat", "--out", "a.sre"
+    assert "--dimension" in cli(*alone, status=2).err
+    assert "--extractor" in cli(*alone, "--ubm", "final.ubm", status=2).err
+    cli(*alone, "--dimension", 5)
+    assert sre.load("a.sre").parts[0].dimension == 5
+
+
+def test_the_plda_of_vbx_scores_its_unit_vectors_by_the_textbook_ratio(shared):
+    plda = read_plda(path := shared / "fixtures/vbx/plda")
+    vectors = sre.read_vectors(shared / "fixtures/vbx/xvector.ark").take(np.arange(0, 1000, 50))
+    scores = sre.import_kaldi(plda=path, normalize_length=False).score(vectors, vectors).values
+    rows, share = (vectors.array - plda.mean) @ plda.transform.T, plda.between / (1 + plda.between)
+    same = norm.logpdf(rows, share * rows[:, None], np.sqrt(1 + share))
+    expected = (same - norm.logpdf(rows, 0, np.sqrt(1 + plda.between))).sum(axis=2)
+    np.testing.assert_allclose(scores, expected.ravel(), atol=0.01)

@@ -11,8 +11,8 @@ from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
 from sre.embedders.network import embedder
 from sre.frontend.cut import Cut
+from sre.system.domains import spared_speakers
 from sre.training import network
-from sre.training.domains import spared_speakers
 
 TINY = {
     "extractor": "network",

@@ -15,7 +15,6 @@ from sre.scoring.held_out import FEWEST_SPEAKERS, Speaker
 from sre.scoring.sample import sampled_speakers
 from sre.system.extraction import extract_vectors
 from sre.system.part import Part
-from sre.training.data import TrainingSet
 
 SPARE_ONE_IN = 3
 SPEAKERS, CUTS = 24, 4  # in a domain, and of each speaker there
@@ -31,10 +30,14 @@ def spared_speakers(segments: Sequence[Segment]) -> list[str]:
 
 
 def domain_vectors(
-    settings: Domains, parts: Sequence[Part], data: TrainingSet, only: Collection[str] | None
+    settings: Domains,
+    parts: Sequence[Part],
+    segments: Sequence[Segment],
+    read: CutReader,
+    only: Collection[str] | None = None,
 ) -> list[Vectors] | None:
     """Each part's vectors of calibration speakers in each domain, which is their `condition`."""
-    cuts = _originals(data.segments)
+    cuts = _originals(segments)
     speakers = [it for it in _speakers(cuts) if only is None or it.name in only]
     if not settings.count or len(speakers) < FEWEST_SPEAKERS:
         return None
@@ -42,7 +45,6 @@ def domain_vectors(
         copy for number in range(settings.count) for copy in _plan(settings, number, speakers, cuts)
     ]
     degrade = Augmenter(settings.seed, build_library(possible_effects(settings.effects), cuts))
-    read = data.read
     reader = CutReader(read.speech, read.rates, read.with_other, degrade)
     return extract_vectors(read.speech, parts, planned, reader=reader).vectors
 
