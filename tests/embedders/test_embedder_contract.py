@@ -60,7 +60,7 @@ NETWORKS = "wespeaker", "nemo"
 def embedder(request, tmp_path):
     if request.param in NETWORKS:
         path = write_network(tmp_path / "a.onnx", request.param)
-        return sre.load(f"{path}#{request.param}").parts[0].embedder
+        return sre.load(f"{path}#{request.param},rate=8000").parts[0].embedder
     return KINDS[request.param]()
 
 

@@ -99,8 +99,8 @@ def main():
     for name in ("field", "train", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--from", dest="start", help="i-vector parts; default: the bundled model's")
-    parser.add_argument("--speakers", type=int, default=200)
-    parser.add_argument("--cuts", type=int, default=6, help="of each speaker")
+    parser.add_argument("--speakers", type=int, default=120)
+    parser.add_argument("--cuts", type=int, default=5, help="of each speaker")
     args = parser.parse_args()
     work, encoder = args.work, VoiceEncoder("cpu", verbose=False).eval()
     work.mkdir(parents=True, exist_ok=True)
