@@ -1,5 +1,6 @@
 """A matrix that may be too large for the memory."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -15,15 +16,16 @@ BYTES_IN_MEMORY = 1 << 25
 
 
 class ScratchRows:
-    """Rows of float32, which are appended and then read in any order."""
+    """Rows of one type of number, which are appended, and read in any order."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.shape = file, (0, 0)
+    def __init__(self, file: IO[bytes], dtype: type) -> None:
+        self._file, self._dtype, self.shape = file, dtype, (0, 0)
 
     def append(self, rows: Array) -> None:
         """(rows, width), with one width for all."""
         try:
-            self._file.write(np.ascontiguousarray(rows, np.float32).reshape(-1).view(np.uint8).data)
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(np.ascontiguousarray(rows, self._dtype).ravel().view(np.uint8).data)
             self._file.flush()
         except OSError as error:
             raise SreError(
@@ -32,8 +34,10 @@ class ScratchRows:
             ) from error
         self.shape = self.shape[0] + len(rows), rows.shape[1]
 
-    def __getitem__(self, rows: Array) -> Array:
-        out = np.empty((len(rows), self.shape[1]), np.float32)
+    def __getitem__(self, rows: Array | slice) -> Array:
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.shape[0]))
+        out: Array = np.empty((len(rows), self.shape[1]), self._dtype)
         starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
         for start, stop in pairwise([*starts.tolist(), len(rows)]):  # each run is one read
             self._file.seek(int(rows[start]) * out[0].nbytes)
@@ -42,7 +46,7 @@ class ScratchRows:
 
 
 @contextmanager
-def scratch_rows() -> Iterator[ScratchRows]:
+def scratch_rows(dtype: type = np.float32) -> Iterator[ScratchRows]:
     """In memory while they are few. Their file has no name, so nobody else can open it."""
     with SpooledTemporaryFile(BYTES_IN_MEMORY) as file:
-        yield ScratchRows(file)
+        yield ScratchRows(file, dtype)

@@ -6,6 +6,7 @@ the same faint music under different speech is no match.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,7 +17,7 @@ from sre.core.jit import kernel
 from sre.core.model import Array
 from sre.frontend.contours import smooth
 from sre.frontend.recording import Recording
-from sre.frontend.sad.decisions import to_spans, widen
+from sre.frontend.sad.decisions import to_mask, to_spans, widen
 from sre.frontend.spectrum import Framing, filtered_power
 
 RATE = 8000
@@ -30,6 +31,10 @@ BLOCK = 60  # seconds that are analysed at once
 KEYS = 4  # looked up for each frame
 CROWD = 8  # the most frames tried for one key, or a steady tone would take quadratic time
 GLANCE = 6  # frames on each side that decide whether a candidate is followed
+SHORTEST, ERRORS, EVIDENCE = 0.9, 0.22, 30.0  # see `shared_spans`
+
+INDEX_SHIFTS = 0, 8, 16  # of the 16 bits that an index files a frame under
+INDEX_ERRORS = 5  # that the frame's other bits may have
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,35 @@ class Fingerprint:
 
     bits: Array  # (frames,) uint32
     loud: Array  # (frames,) uint32, set where the bit comes from loud bands
+
+    def within(self, spans: Array) -> "Fingerprint":
+        """With nothing loud outside the (count, 2) spans, so that no match starts there."""
+        return Fingerprint(self.bits, self.loud * to_mask(spans, len(self.loud), STEP))
+
+
+NO_AUDIO = Fingerprint(np.empty(0, np.uint32), np.empty(0, np.uint32))
+
+
+class FingerprintIndex:
+    """Many recordings, of which those that share audio with another are found at once."""
+
+    def __init__(self, fingerprints: Sequence[Fingerprint]) -> None:
+        bits = np.concatenate([it.bits for it in fingerprints])
+        loud = np.concatenate([it.loud for it in fingerprints])
+        edges = np.cumsum([0, *(len(it.bits) for it in fingerprints)])
+        frames = np.flatnonzero(loud).astype(np.int32)
+        keys = np.array([bits[frames] >> shift for shift in INDEX_SHIFTS]).astype(np.uint16)
+        frames = frames[np.argsort(keys, kind="stable")]
+        counts = [np.bincount(row, minlength=1 << 16) for row in keys]
+        starts = np.pad(np.cumsum(counts, axis=1, dtype=np.int32), [(0, 0), (1, 0)])
+        unmarked = np.zeros(np.diff(edges).max(), bool)
+        self._tables = starts, frames, bits[frames], edges, bits, loud, unmarked
+
+    def sharing(self, other: Fingerprint, wanted: Array) -> Array:
+        """A mask of the `wanted` recordings that hold audio of `other`, each judged alone."""
+        unfound = wanted.copy()
+        _strike_off(*self._tables, other.bits, other.loud, unfound, round(SHORTEST / STEP))
+        return wanted & ~unfound
 
 
 def fingerprint(recording: Recording) -> Fingerprint:
@@ -55,9 +89,9 @@ def shared_spans(
     first: Fingerprint,
     second: Fingerprint,
     *,
-    shortest: float = 0.9,
-    errors: float = 0.22,
-    evidence: float = 30.0,
+    shortest: float = SHORTEST,
+    errors: float = ERRORS,
+    evidence: float = EVIDENCE,
     pad: float = 0.2,
 ) -> tuple[Array, Array]:
     """The (count, 2) spans of each recording, in seconds, whose audio the other holds too.
@@ -130,17 +164,59 @@ def _match(sides: tuple, shortest: int, errors: float, evidence: float) -> None:
                 if u < 0:
                     break
                 if not (shared[t] and other_shared[u]):
-                    glance, ahead = 0.0, min(GLANCE, len(bits) - t, len(other_bits) - u)
-                    for step in range(-min(GLANCE, t, u), ahead):
-                        differing = bits[t + step] ^ other_bits[u + step]
-                        glance += _lead(differing, loud[t + step] | other_loud[u + step], errors)
-                    if glance > evidence / 10:
-                        back, before = _follow(sides, t - 1, u - 1, -1, shortest, errors, evidence)
-                        on, after = _follow(sides, t, u, 1, shortest, errors, evidence)
-                        if back + on >= shortest and before + after >= evidence:
-                            shared[t - back : t + on] = True
-                            other_shared[u - back : u + on] = True
+                    back, on = _extent(sides, t, u, shortest, errors, evidence)
+                    if back + on:
+                        shared[t - back : t + on] = True
+                        other_shared[u - back : u + on] = True
                 u = earlier[u]
+
+
+@kernel
+def _strike_off(
+    starts: Array,
+    frames: Array,
+    words: Array,
+    edges: Array,
+    bits: Array,
+    loud: Array,
+    unmarked: Array,
+    other_bits: Array,
+    other_loud: Array,
+    unfound: Array,
+    shortest: int,
+) -> None:
+    """Clears the entry of `unfound` for each recording of an index that has a match."""
+    other, left = (other_bits, other_loud, np.zeros(len(other_bits), np.bool_)), unfound.sum()
+    for u in range(len(other_bits)):
+        for row in range(len(INDEX_SHIFTS) if other_loud[u] and left else 0):
+            key = other_bits[u] >> INDEX_SHIFTS[row] & 0xFFFF
+            for entry in range(starts[row, key], starts[row, key + 1]):
+                if _ones(words[row, entry] ^ other_bits[u]) > INDEX_ERRORS:
+                    continue
+                owner = np.searchsorted(edges, frames[row, entry], "right") - 1
+                if unfound[owner]:
+                    start, stop = edges[owner], edges[owner + 1]
+                    sides = (bits[start:stop], loud[start:stop], unmarked) + other  # noqa: RUF005
+                    t = frames[row, entry] - start
+                    if sum(_extent(sides, t, u, shortest, ERRORS, EVIDENCE)):
+                        unfound[owner], left = False, left - 1
+
+
+@kernel
+def _extent(
+    sides: tuple, t: int, u: int, shortest: int, errors: float, evidence: float
+) -> tuple[int, int]:
+    """The frames that match before `t` and `u`, and from them on. Both are 0 for no match."""
+    bits, loud, _, other_bits, other_loud, _ = sides
+    glance = 0.0
+    for step in range(-min(GLANCE, t, u), min(GLANCE, len(bits) - t, len(other_bits) - u)):
+        differing = bits[t + step] ^ other_bits[u + step]
+        glance += _lead(differing, loud[t + step] | other_loud[u + step], errors)
+    if glance <= evidence / 10:
+        return 0, 0
+    back, before = _follow(sides, t - 1, u - 1, -1, shortest, errors, evidence)
+    on, after = _follow(sides, t, u, 1, shortest, errors, evidence)
+    return (back, on) if back + on >= shortest and before + after >= evidence else (0, 0)
 
 
 @kernel

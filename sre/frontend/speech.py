@@ -109,9 +109,13 @@ class CutReader:
         return cls(speech, rates, any(it.two_sided for it in everyone), degrade)
 
     def __call__(self, segment: Segment) -> Cut:
-        if segment.channel is None and self.speech.channel is not None:
-            segment = replace(segment, channel=self.speech.channel)
-        cut = Cut(segment, sorted(self.rates), with_other=self.with_other, degrade=self.degrade)
-        with naming(segment):
+        cut = self.load(segment)
+        with naming(cut.segment):
             self.speech.find(cut)
         return cut
+
+    def load(self, segment: Segment) -> Cut:
+        """With all its audio, before the voice is found."""
+        if segment.channel is None and self.speech.channel is not None:
+            segment = replace(segment, channel=self.speech.channel)
+        return Cut(segment, sorted(self.rates), with_other=self.with_other, degrade=self.degrade)

@@ -61,7 +61,7 @@ def attach_speech_labels(segments: Sequence[Segment], path: str | Path | None) -
     if missing:
         log.warning("%s does not name %s, which so have no speech", path, examples(missing))
     return [
-        replace(segment, labels={**segment.labels, LABEL: _as_text(spans)})
+        replace(segment, labels={**segment.labels, LABEL: as_label(spans)})
         for segment, spans in zip(segments, found, strict=True)
     ]
 
@@ -70,10 +70,11 @@ def write_speech_labels(path: str | Path, speech: Iterable[tuple[Segment, Array]
     """An `utt2speech` table."""
     with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8") as file:
         for segment, spans in speech:
-            file.write(f"{segment.id}{gap_after(segment.id)}{_as_text(spans)}\n")
+            file.write(f"{segment.id}{gap_after(segment.id)}{as_label(spans)}\n")
 
 
-def _as_text(spans: Array | None) -> str:
+def as_label(spans: Array | None) -> str:
+    """The text that `speech_spans` reads as these (count, 2) spans."""
     listed = [] if spans is None else [f"{start:.3f}-{end:.3f}" for start, end in spans]
     return "+".join(listed) or NO_SPEECH
 

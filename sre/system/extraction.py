@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 
@@ -15,6 +15,7 @@ from sre.core.segment import Segment
 from sre.core.vectors import Vectors, label_columns, quality_columns
 from sre.embedders.base import Embedder, untrained
 from sre.frontend.cut import naming
+from sre.frontend.repeats import NO_AUDIO, Fingerprint, fingerprint
 from sre.frontend.speech import CutReader, SpeechFinder
 from sre.system.part import Part, require_suitable
 
@@ -33,6 +34,7 @@ class Extracted:
     vectors: list[Vectors]  # for each part, without the bad cuts
     good: Array  # (segments,) bool
     faults: list[str]
+    prints: list[Fingerprint] = field(default_factory=list)  # of the good cuts' voices, if asked
 
 
 def extract_blocks(
@@ -41,6 +43,7 @@ def extract_blocks(
     segments: Sequence[Segment],
     *,
     reader: CutReader | None = None,
+    with_prints: bool = False,
 ) -> Iterator[Extracted]:
     """The vectors of consecutive runs of up to `SHARD_CUTS` segments. Read it inside `computing`.
 
@@ -53,15 +56,15 @@ def extract_blocks(
     for embedder in embedders.values():
         embedder.prepare(len(segments))
     distinct = list(embedders.values())
-    extract = partial(_extract, reader or CutReader.of(speech, distinct), distinct)
+    extract = partial(_extract, reader or CutReader.of(speech, distinct), distinct, with_prints)
     shards = [segments[at] for at in shard_rows(len(segments))]
 
     def block(shard: Sequence[Segment], outcome: _Outcome) -> Extracted:
-        faults, quality, rows = outcome
+        faults, quality, rows, prints = outcome
         good = np.array([fault is None for fault in faults], bool)
         arrays = dict(zip(embedders, rows, strict=True))
         vectors = _vectors(parts, list(compress(shard, good)), arrays, quality_columns(quality))
-        return Extracted(vectors, good, list(filter(None, faults)))
+        return Extracted(vectors, good, list(filter(None, faults)), prints)
 
     return map(block, shards, cluster_map(extract, shards, "Extracting"))
 
@@ -91,7 +94,7 @@ def extract_vectors(
     good = usable[places]
     order = slice(done) if good.sum() == done else (usable.cumsum() - 1)[places[good]]
     quality = Vectors.concatenate(measured).take(order).quality if measured else {}
-    arrays = {fingerprint: array[order] for fingerprint, array in arrays.items()}
+    arrays = {name: array[order] for name, array in arrays.items()}
     return Extracted(_vectors(parts, list(compress(segments, good)), arrays, quality), good, faults)
 
 
@@ -135,23 +138,30 @@ def _sound(segment: Segment) -> Hashable:
     return segment.id, segment.audio, segment.channel, segment.start, segment.end, labels
 
 
-# Each cut's fault, if any, and of the good cuts the quality measures and each embedder's vectors.
-_Outcome = tuple[list[str | None], list[dict[str, float]], list[Array]]
+# Each cut's fault, if any, and of the good cuts the measures, each embedder's vectors and prints.
+_Outcome = tuple[list[str | None], list[dict[str, float]], list[Array], list[Fingerprint]]
 
 
 def _extract(
-    read: CutReader, embedders: Sequence[Embedder], segments: Sequence[Segment]
+    read: CutReader, embedders: Sequence[Embedder], with_prints: bool, segments: Sequence[Segment]
 ) -> _Outcome:
     batches = [embedder.batch(len(segments)) for embedder in embedders]
     added = np.zeros((len(batches), len(segments)), bool)
+    prints = []
 
     def add(at: int) -> dict[str, float]:
-        cut = read(segments[at])
+        cut = read.load(segments[at])
         with naming(cut.segment):
+            # Of the whole, since the detector would not cut two copies at the very same places.
+            printed = with_prints and cut.stored is None
+            whole = fingerprint(cut.recording(read.speech.rate)) if printed else NO_AUDIO
+            read.speech.find(cut)
             measures = read.speech.quality(cut)
             for batch, own in zip(batches, added, strict=True):
                 batch.add(cut)
                 own[at] = True
+        if with_prints:
+            prints.append(whole.within(cut.timeline.regions))
         return measures
 
     faults: list[str | None] = [None] * len(segments)
@@ -165,4 +175,4 @@ def _extract(
     for own in added:
         vectors = batches.pop(0).vectors()  # which frees its statistics
         rows.append(vectors if good[own].all() else vectors[good[own]])
-    return faults, quality, rows
+    return faults, quality, rows, prints

@@ -1,7 +1,7 @@
 """The `verify` and `identify` jobs, from data to the scores that `decisions` turns into answers."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,9 @@ from sre.io.folders import require_speaker_folders
 from sre.system.decisions import Identification, Verdict, identification
 from sre.system.enrolled_cuts import known_speakers
 from sre.system.enrolment import Enrolment
+from sre.system.overlaps import Overlap
 from sre.system.part import models_compete, require_scorers
+from sre.system.shared_audio import SharedAudio
 from sre.system.sources import (
     Cuts,
     Reader,
@@ -56,9 +58,14 @@ def verify_data(
         cuts, speaker = _named_speaker(reader, enroll, speaker)
     faults: list[str] = []
     sides = cuts, _one_test(reader, test)
-    enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults)
+    heard = all(isinstance(side, list) for side in sides)
+    enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults, heard)
     _require_usable(faults)
     enrolment = enrol(system, enrolled, [speaker])
+    if heard:
+        shared = SharedAudio(reader, enrolled)
+        for overlap in shared.overlaps(tests.heard, Trials([speaker], tests.cuts.ids)):
+            return _shared_verdict(reader, shared, overlap, enrolment, tests.take(), threshold)
     return _verdict(enrolment, speaker, tests.take(), threshold)
 
 
@@ -84,32 +91,72 @@ def identify_job(
         with Reader(system, allow_pipes) as reader:
             tests = reader.tests(test)
             ready = isinstance(enroll, Enrolment)
-            enrolment = enroll if ready else _enrolled(reader, enroll, tests, faults)
+            enrolment, shared = (
+                (enroll, None) if ready else _enrolled(reader, enroll, tests, faults)
+            )
             if enrolment is None:
                 return
             speakers, calibrated = enrolment.models, enrolment.calibrator is not None
             size = int(np.clip(SCORES_AT_ONCE // len(speakers), 1, TESTS_AT_ONCE))
-            for block in reader.test_blocks(enrolment.parts_in_use, tests, size, faults):
-                matrix = enrolment.score(block, Trials(speakers, block.ids))
+            parts = enrolment.parts_in_use
+            for block, heard in reader.heard_blocks(parts, tests, size, faults, bool(shared)):
+                matrix = enrolment.score(block, trials := Trials(speakers, block.ids))
+                if shared:
+                    shared.correct(matrix, enrolment, heard, trials)
                 for name, scores in zip(block.ids, matrix.reshape(-1, len(block)).T, strict=True):
                     yield identification(name, speakers, scores, calibrated, out_of_set, top)
 
     return answers
 
 
-def _enrolled(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
-    """None if no cut is usable."""
+def _enrolled(
+    reader: Reader, enroll: Any, tests: Cuts, faults: list[str]
+) -> tuple[Enrolment | None, SharedAudio | None]:
+    """Neither, if no cut is usable."""
     system, given = reader.system, reader.enrolment(enroll)
     require_speaker_folders(given)
-    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults)
-    return enrol(system, cuts) if len(cuts) else None
+    heard = reader.omits_shared_audio(given, tests)
+    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults, heard)
+    if not len(cuts):
+        return None, None
+    return enrol(system, cuts), SharedAudio(reader, cuts) if heard else None
 
 
-def _verdict(enrolment: Enrolment, speaker: str, test: Vectors, threshold: float) -> Verdict:
+def _shared_verdict(
+    reader: Reader,
+    shared: SharedAudio,
+    overlap: Overlap,
+    enrolment: Enrolment,
+    test: Vectors,
+    threshold: float,
+) -> Verdict:
+    """For two sides that hold some of the same audio."""
+    if overlap.same_recording:
+        return _verdict(enrolment, overlap.model, test, threshold, [SAME_RECORDING])
+    seconds = sum(end - start for start, end in overlap.test.omitted)
+    found = f"About {seconds:.0f} s of the test, such as an announcement, is in the enrolment too"
+    if not reader.omits_shared_audio():
+        doubt = f"{found}, and a model with no voice detector cannot leave that out."
+        return _verdict(enrolment, overlap.model, test, threshold, [doubt])
+    if rest := shared.retrials(enrolment, [overlap]):
+        remark = f"{found}, and that shared audio was left out."
+        return _verdict(rest.enrolment, rest.trials.models[0], rest.tests, threshold, (), [remark])
+    doubt = f"{found}, and one side has no other speech."
+    return Verdict.of(0.0, enrolment.calibrator is not None, threshold, doubts=[doubt])
+
+
+def _verdict(
+    enrolment: Enrolment,
+    speaker: str,
+    test: Vectors,
+    threshold: float,
+    doubts: Sequence[str] = (),
+    remarks: Sequence[str] = (),
+) -> Verdict:
     llr = float(enrolment.score(test, Trials([speaker], test.ids))[0])
     seconds = _seconds(enrolment.cuts_of(speaker)), _seconds(test)
-    doubts = [SAME_RECORDING] if enrolment.holds_copy(speaker, test) else []
-    return Verdict.of(llr, enrolment.calibrator is not None, threshold, seconds, doubts)
+    doubts = [SAME_RECORDING] if enrolment.holds_copy(speaker, test) else doubts
+    return Verdict.of(llr, enrolment.calibrator is not None, threshold, seconds, doubts, remarks)
 
 
 def _seconds(vectors: Vectors) -> float | None:

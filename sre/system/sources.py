@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from functools import cached_property
+from itertools import chain, compress, islice, pairwise
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ from sre.scoring.model_rows import KeptRows
 from sre.system.enrolled_cuts import read_enrolled, read_model_rows, require_suits
 from sre.system.enrolment import different_parts, without_numbers
 from sre.system.extraction import each_once, extract_blocks
+from sre.system.overlaps import Heard
 from sre.system.part import Part, join_parts, split_parts
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class StoredVectors:
     table: Array | ScratchRows
     rows: Array  # (cuts,) each one's row of the table
     model_rows: dict[str, KeptRows] = field(default_factory=dict)  # that a speaker file kept
+    heard: Sequence[Heard] = ()  # each cut's audio, where it is to be searched for repeats
 
     @classmethod
     def of(cls, vectors: Vectors) -> "StoredVectors":
@@ -76,6 +79,11 @@ class Reader(ExitStack):
     def __init__(self, system: "System", allow_pipes: bool) -> None:
         super().__init__()
         self.system, self.allow_pipes = system, allow_pipes
+
+    def omits_shared_audio(self, *sides: Cuts) -> bool:
+        """Models without a voice detector hear all the audio, and vectors have none."""
+        speech = self.system.speech
+        return bool(speech and speech.detector) and all(isinstance(it, list) for it in sides)
 
     def tests(self, source: Any) -> Cuts:
         """Any data. No audio is decoded yet."""
@@ -114,22 +122,22 @@ class Reader(ExitStack):
         return replace(StoredVectors.of(cuts), model_rows=rows)
 
     def vectors(
-        self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str]
+        self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str], heard: bool = False
     ) -> list[StoredVectors]:
-        """Extracts whichever sides are audio, each distinct cut once."""
+        """Extracts whichever sides are audio, each distinct cut once. `heard` fills that field."""
         audio = [side if isinstance(side, list) else [] for side in sides]
         if not any(audio):
             return [StoredVectors.of(NO_VECTORS) if isinstance(it, list) else it for it in sides]
         cuts, places = each_once(list(chain(*audio)))
-        masks = []
+        masks, all_heard = [], []
 
         def extracted() -> Iterator[Vectors]:
-            for block in extract_blocks(self.system.speech, parts, cuts):
-                masks.append(block.good)
-                faults.extend(block.faults)
-                yield replace(join_parts(block.vectors), labels={})
+            for good, vectors, own in self._blocks(parts, cuts, faults, heard):
+                masks.append(good)
+                all_heard.extend(own)
+                yield replace(vectors, labels={})
 
-        stored = self._kept(extracted())
+        stored = replace(self._kept(extracted()), heard=all_heard)
         good = np.concatenate(masks)
         row_of = np.where(good, good.cumsum() - 1, -1)[places]
         edges = pairwise(np.cumsum([0, *map(len, audio)]))
@@ -146,24 +154,42 @@ class Reader(ExitStack):
             (stored,) = self.vectors(parts, [cuts], faults)
             yield from map(stored.take, blocks(len(stored), FILE_ROWS))
             return
-        for block in extract_blocks(self.system.speech, parts, cuts):
-            faults.extend(block.faults)
-            if block.good.any():
-                yield join_parts(block.vectors)
+        yield from (it for _, it, _ in self._blocks(parts, cuts, faults, False) if len(it))
 
     def test_blocks(
         self, parts: Sequence[Part], tests: Cuts, size: int, faults: list[str]
     ) -> Iterator[Vectors]:
         """Each usable test once, up to `size` at a time. Audio is extracted as it is needed."""
+        return (block for block, _ in self.heard_blocks(parts, tests, size, faults, False))
+
+    def heard_blocks(
+        self, parts: Sequence[Part], tests: Cuts, size: int, faults: list[str], heard: bool
+    ) -> Iterator[tuple[Vectors, Sequence[Heard]]]:
+        """`test_blocks`, each with the audio of its cuts if `heard`."""
         first_rows: dict[str, int] = {}
         for row, name in enumerate(ids_and_speakers(tests)[0]):
             first_rows.setdefault(name, row)
         rows = np.array(list(first_rows.values()), int)
         if isinstance(tests, StoredVectors):
-            yield from (tests.take(rows[at]) for at in blocks(len(rows), size))
+            yield from ((tests.take(rows[at]), ()) for at in blocks(len(rows), size))
             return
-        for block in self.extracted(parts, [tests[row] for row in rows], faults):
-            yield from map(block.take, blocks(len(block), size))
+        for _, block, own in self._blocks(parts, [tests[row] for row in rows], faults, heard):
+            yield from ((block.take(at), own[at]) for at in blocks(len(block), size))
+
+    @cached_property
+    def _prints(self) -> ScratchRows:
+        return self.enter_context(scratch_rows(np.uint32))
+
+    def _blocks(
+        self, parts: Sequence[Part], cuts: list[Segment], faults: list[str], heard: bool
+    ) -> Iterator[tuple[Array, Vectors, list[Heard]]]:
+        """For each run of cuts a mask of the usable ones, their vectors and perhaps their audio."""
+        waiting = iter(cuts)
+        for block in extract_blocks(self.system.speech, parts, cuts, with_prints=heard):
+            faults.extend(block.faults)
+            usable = list(compress(islice(waiting, len(block.good)), block.good))
+            own = [Heard.of(*it, self._prints) for it in zip(usable, block.prints, strict=heard)]
+            yield block.good, join_parts(block.vectors), own
 
     def _kept(self, pieces: Iterable[Vectors]) -> StoredVectors:
         table, cuts, kinds = self.enter_context(scratch_rows()), [], set()
@@ -205,9 +231,10 @@ def _share(stored: StoredVectors, segments: list[Segment], rows: Array) -> Store
     """One side's cuts among all that were extracted. A bad cut's row is -1."""
     kept = [cut for cut, row in zip(segments, rows, strict=True) if row >= 0]
     labels = label_columns([cut.labels for cut in kept])
-    return StoredVectors(
-        replace(stored.cuts.take(rows[rows >= 0]), labels=labels), stored.table, rows[rows >= 0]
-    )
+    rows = rows[rows >= 0]
+    cuts = replace(stored.cuts.take(rows), labels=labels)
+    heard = [stored.heard[row] for row in rows] if stored.heard else ()
+    return StoredVectors(cuts, stored.table, rows, heard=heard)
 
 
 def _is_large(path: str | Path) -> bool:

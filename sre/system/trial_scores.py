@@ -21,6 +21,7 @@ from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_names, resolve_trials, rows_by_model
 from sre.system.enrolment import Enrolment
 from sre.system.part import Part, models_compete
+from sre.system.shared_audio import SharedAudio
 from sre.system.sources import (
     Cuts,
     Reader,
@@ -66,12 +67,14 @@ class ScoreJob:
             parts = self.untrained.parts(reader, cuts, tests)
             compete = out_of_set is not None or models_compete(parts)
             needed = _needed(cuts, tests, trials, compete)
-            enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults)
+            heard = reader.omits_shared_audio(*needed)
+            enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults, heard)
             if self.untrained.backend:  # a speaker file's rows are the model's own back-ends'
                 enrolled = replace(enrolled, model_rows={})
             if calibrator is None:
                 log.warning("the model is uncalibrated: these scores are not likelihood ratios")
-            grid = Grid(parts, calibrator, enrolled, tested, trials.models, out_of_set)
+            shared = SharedAudio(reader, enrolled) if heard else None
+            grid = Grid(parts, calibrator, enrolled, tested, trials.models, out_of_set, shared)
             for block in self._blocks(trials):
                 scores = self._scored(grid, block, bool(faults))
                 if len(scores):
@@ -107,6 +110,7 @@ class Grid:
     tests: StoredVectors
     models: list[str]  # all that trials will name
     out_of_set: float | None = None
+    shared: SharedAudio | None = None
 
     def score(self, trials: Trials) -> Array:
         """(trials,) float32."""
@@ -117,10 +121,16 @@ class Grid:
             enrolment, scores = self._enrolled(group.models), np.empty(len(group), np.float32)
             block_of = np.arange(len(group.tests)) // self._tests_at_once(group)
             for at, block in _runs(group, 1, block_of):
-                tests = self.tests.take(np.array([self._row_of[name] for name in block.tests]))
-                _fill(scores, group, at, enrolment.score(tests, block))
+                _fill(scores, group, at, self._tile(enrolment, block))
             _fill(values, trials, places, scores)
         return values
+
+    def _tile(self, enrolment: Enrolment, trials: Trials) -> Array:
+        rows = [self._row_of[name] for name in trials.tests]
+        scores = enrolment.score(self.tests.take(np.array(rows)), trials)
+        if self.shared:
+            self.shared.correct(scores, enrolment, [self.tests.heard[row] for row in rows], trials)
+        return scores
 
     @cached_property
     def _compete(self) -> bool:

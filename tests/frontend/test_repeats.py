@@ -10,7 +10,7 @@ from sre.augment.music import music
 from sre.augment.noises import add_noise, synthetic_noise
 from sre.datasets.synthetic import synthesise
 from sre.frontend.recording import Recording
-from sre.frontend.repeats import Fingerprint, fingerprint, shared_spans
+from sre.frontend.repeats import NO_AUDIO, Fingerprint, FingerprintIndex, fingerprint, shared_spans
 
 RATE = 8000
 
@@ -86,6 +86,18 @@ def test_two_seconds_are_found_in_two_hours():
     loud = np.full(frames, 2**32 - 1, np.uint32)
     own, other = shared_spans(Fingerprint(first, loud), Fingerprint(second, loud), pad=0)
     np.testing.assert_allclose([own, other], [[[10, 12]], [[3000, 3002]]], atol=0.05)
+
+
+def test_an_index_finds_the_wanted_recordings_that_share_audio():
+    announcement = talk(9, 2)
+    cuts = [np.r_[talk(1, 1.5), announcement], talk(2, 4), np.r_[announcement, talk(3, 3)]]
+    prints = [fingerprint(Recording(cut, RATE)) for cut in cuts]
+    index = FingerprintIndex([NO_AUDIO, *prints, prints[2], prints[2].within(np.array([[2.2, 5]]))])
+    other = fingerprint(Recording(noisy(np.r_[talk(4, 2.0113), announcement]), RATE))
+    wanted = np.arange(6) != 4
+    assert np.flatnonzero(index.sharing(other, wanted)).tolist() == [1, 3]
+    assert not index.sharing(NO_AUDIO, wanted).any()
+    assert not FingerprintIndex([NO_AUDIO]).sharing(other, wanted[:1]).any()
 
 
 def test_a_real_announcement_before_two_talkers(shared):
