@@ -1,6 +1,7 @@
 """`sre verify`, `sre identify` and `sre enroll`."""
 
 import json
+import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Argument, Option
 
 from sre.cli.options import AllowPipes, AsJson, Enroll, Jobs, ModelPath, OnBad, Scheduler, Tests
 from sre.cli.score import keeping_the_rest
+from sre.core.progress import reporter
 
 if TYPE_CHECKING:
     from sre.system.decisions import Identification
@@ -83,6 +85,8 @@ def identify(
         scheduler=scheduler,
         allow_pipes=allow_pipes,
     )
+    if sys.stdout.isatty():
+        reporter.set(None)  # a progress bar would be drawn over the answers
     with keeping_the_rest(answers) as usable:
         for number, answer in enumerate(usable):
             if as_json:

@@ -91,7 +91,10 @@ class Reader(ExitStack):
         if all(map(_is_vector_file, items)) and any(map(_is_large, items)):
             note_inputs(items)
             pieces = chain.from_iterable(read_vector_blocks(it, FILE_ROWS) for it in items)
-            return self._kept(pieces)
+            stored = self._kept(pieces)
+            checked = read_data(stored.cuts)  # so that speakers are spelled as in a small file
+            assert isinstance(checked, Vectors)
+            return replace(stored, cuts=checked)
         data = read_data(items if len(items) > 1 else items[0], allow_pipes=self.allow_pipes)
         return StoredVectors.of(data) if isinstance(data, Vectors) else data
 
