@@ -4,6 +4,7 @@ import numpy as np
 
 from sre.core.model import Array
 from sre.core.parallel import blocks, cluster
+from sre.core.stats import Stats
 from sre.embedders.base import Batch, Embedder, Spans, untrained
 from sre.embedders.ipdf import Ipdf
 from sre.embedders.residual import Residual
@@ -48,17 +49,21 @@ class GmmEmbedder(Embedder, frozen=True, tag="GmmEmbedder"):
 
     def embed(self, cut: Cut, spans: Spans | None = None) -> Array:
         """Features are normalised over the whole cut, and each entry sums its own frames."""
-        (ubm, extractor), features = self.stages, cut.features(self.frontend)
+        extractor, features = self.stages[1], cut.features(self.frontend)
         entries = [np.array([0, np.inf])] if spans is None else spans
         vectors = np.empty((len(entries), self.dimension), np.float32)
         for at in blocks(len(entries), SPANS_AT_ONCE):
-            batch = StatsBatch(ubm, at.stop - at.start)
-            for entry in entries[at]:
-                batch.add(_frames_within(features, entry))
-            stats = batch.stats()
+            stats = self.statistics(features, entries[at])
             vectors[at] = extractor.extract(stats)
             vectors[at][~stats.counts.any(axis=1)] = np.nan
         return vectors
+
+    def statistics(self, features: Features, spans: Spans) -> Stats:
+        """A batch with an entry for each of `spans`, from the frames whose middles lie in it."""
+        batch = StatsBatch(self.stages[0], len(spans))
+        for entry in spans:
+            batch.add(_frames_within(features, entry))
+        return batch.stats()
 
     def fingerprint(self) -> str:
         return digest(self.frontend, *self.stages)

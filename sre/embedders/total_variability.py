@@ -60,6 +60,22 @@ class TotalVariability(Model, frozen=True, tag="TotalVariability"):
             solve_posteriors(precisions, means[cuts], covariances[cuts])
         return means, covariances
 
+    def running(self, stats: Stats) -> Array:
+        """(entries, rank) i-vectors of the first entry, the first two together, and so on.
+
+        The sums run over projections and precisions, since a short step touches few components.
+        """
+        from sre.embedders.kernels import solve_posteriors
+
+        means = self.projections(stats).cumsum(axis=0)
+        unused, total = np.empty_like(means), np.zeros(1, np.float32)
+        for entries, precisions in self._precisions(stats.counts):
+            for precision in precisions:
+                total = np.add(precision, total, out=precision)
+            total = total.copy()  # the next block overwrites this one
+            solve_posteriors(precisions, means[entries], unused[entries])
+        return means
+
     def projections(self, stats: Stats) -> Array:
         """Tᵀ times each cut's whitened statistics."""
         from sre.embedders.kernels import add_projections

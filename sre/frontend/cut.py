@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
 
 import numpy as np
 
@@ -43,9 +44,25 @@ class Cut:
             self.stored = load_features(segment.audio)
         else:
             self._load(rates, with_other, degrade)
-        self.timeline = Timeline(np.array([[0, self.seconds]]))
-        if self.marked is not None:
-            self.timeline = Timeline.of(self.marked, self.seconds)
+        self.timeline = self._first_timeline()
+
+    def excerpt(self, start: float, end: float) -> "Cut":
+        """A copy of the audio between two times, as a cut of its own. For use before `keep`."""
+
+        def between(whole: Recording) -> Recording:
+            samples = whole.samples[round(start * whole.rate) : round(end * whole.rate)]
+            return Recording(samples.copy(), whole.rate, whole.other and between(whole.other))
+
+        cut = copy(self)
+        cut._recordings = {rate: between(it) for rate, it in self._recordings.items()}
+        cut._speech, cut.seconds = {}, min(end, self.seconds) - start
+        cut.marked = None if self.marked is None else self.marked - start
+        cut.timeline = cut._first_timeline()
+        return cut
+
+    def length(self, frontend: Frontend) -> float:
+        """In seconds. Stored features are taken to have this front end's step."""
+        return self.seconds if self.stored is None else len(self.stored) * frontend.step
 
     def keep(self, spans: Array) -> None:
         """Drops the audio outside the (count, 2) spans, so that it moves no level or mean.
@@ -78,15 +95,28 @@ class Cut:
             self._speech[frontend.key] = frontend.usable_speech(*given)
         return self._speech[frontend.key]
 
+    def speech_times(self, frontend: Frontend) -> Array:
+        """The times of `features`, without the work of making them."""
+        if self.stored is not None:
+            return self.features(frontend).times
+        return self._in_cut(frontend.times(self.speech(frontend)))
+
     def features(self, frontend: Frontend) -> Features:
+        """The normalised speech frames, with their times in the cut."""
         if self.stored is not None:
             return self._stored_features(self.stored, frontend.step)
         features = frontend.features_of(
             self.recording(frontend.settings.rate), self.speech(frontend)
         )
-        if not self._spliced:
-            return features
-        return Features(features.frames, self.timeline.cut_times(features.times))
+        return Features(features.frames, self._in_cut(features.times))
+
+    def _in_cut(self, times: Array) -> Array:
+        return self.timeline.cut_times(times) if self._spliced else times
+
+    def _first_timeline(self) -> Timeline:
+        if self.marked is None:
+            return Timeline(np.array([[0, self.seconds]]))
+        return Timeline.of(self.marked, self.seconds)
 
     def _load(self, rates: Collection[int], with_other: bool, degrade: Degrade | None) -> None:
         loaded, highest = load_audio_at(self.segment, rates, with_other=with_other), max(rates)

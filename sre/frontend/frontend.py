@@ -69,11 +69,15 @@ class Frontend(Model, frozen=True, tag="Frontend"):
     def features_of(self, recording: Recording, speech: Array) -> Features:
         """The frames in a mask from `usable_speech`, normalised."""
         analysis = self._analyse(recording)
-        times = (np.flatnonzero(speech) + 0.5) * self.step
+        times = self.times(speech)
         cepstra, speech = self._live(analysis, self._cepstra(analysis, speech), speech)
         if self.settings.level == "relative":
             cepstra[:, 0] -= cepstra[:, 0] @ speech / len(times)
         return Features(self._speech_frames(cepstra, speech), times)
+
+    def times(self, speech: Array) -> Array:
+        """The middles of the frames in a mask, in seconds."""
+        return (np.flatnonzero(speech) + 0.5) * self.step
 
     def signal_quality(self, recording: Recording, speech: Array) -> dict[str, float]:
         """`snr` and `reverberation`, for a mask from `usable_speech`."""
