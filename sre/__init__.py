@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from sre.system.gallery import Gallery as Gallery
     from sre.system.gallery import enroll as enroll
     from sre.system.kaldi_import import import_kaldi as import_kaldi
+    from sre.system.live import Stream as Stream
     from sre.system.settings import read_settings as read_settings
     from sre.system.system import System as System
     from sre.system.system import load as load
@@ -62,6 +63,7 @@ _MODULES = {
     "training.experiment": ("run_experiment",),
     "system.kaldi_import": ("import_kaldi",),
     "system.gallery": ("Gallery", "enroll"),
+    "system.live": ("Stream",),
     "system.system": ("System", "load"),
     "training.train": ("train",),
 }

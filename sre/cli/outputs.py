@@ -25,7 +25,7 @@ KINDS = {
     ("train", "out"): [Kind.SYSTEM],
     ("adapt", "out"): [Kind.SYSTEM],
     ("import-kaldi", "out"): [Kind.SYSTEM],
-    ("extract", "out"): [Kind.VECTORS],
+    ("extract", "out"): [Kind.VECTORS, Kind.FEATURES],
     ("score", "out"): [Kind.SCORES],
     ("eval", "report"): [Kind.PAGE],
     ("eval", "results_table"): [Kind.RESULTS],

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
@@ -20,17 +20,43 @@ def extract(
     part: Annotated[
         str | None, Option(metavar="NAME|all", help="Which part's vectors. Default: the first.")
     ] = None,
+    window: Annotated[
+        float | None, Option(metavar="S", help="A vector for each window of so many seconds.")
+    ] = None,
+    hop: Annotated[
+        float | None, Option(metavar="S", help="Seconds between windows. Default: half of one.")
+    ] = None,
+    per_speaker: Annotated[
+        bool, Option("--per-speaker", help="A vector for each speaker, from all their cuts.")
+    ] = False,
+    online: Annotated[
+        int | None,
+        Option(metavar="FRAMES", min=1, help="Write the vector so far, this often, to an ark."),
+    ] = None,
     on_bad: OnBad = "fail",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     allow_pipes: AllowPipes = False,
 ) -> None:
-    """Write an i-vector for each cut."""
+    """Write a vector for each cut, window or speaker."""
     import sre
+    from sre.io.atomic import require_writable
+    from sre.io.kaldi.archive import write_archive
+    from sre.io.kinds import Kind
 
-    blocks = sre.load(model).extract_blocks(
-        data, part=part, on_bad=on_bad, jobs=jobs, scheduler=scheduler, allow_pipes=allow_pipes
-    )
+    if online and (window is not None or hop is not None or per_speaker):
+        raise SreError("--online goes with none of --window, --hop and --per-speaker")
+    if online and out.suffix.lower() != ".ark":
+        raise SreError(f"--online writes Kaldi's matrices: end the name of {out} with .ark")
+    require_writable(out, kinds=[Kind.FEATURES if online else Kind.VECTORS])
+    system = sre.load(model)
+    options: dict[str, Any] = {"part": part, "on_bad": on_bad, "allow_pipes": allow_pipes}
+    options |= {"jobs": jobs, "scheduler": scheduler}
+    if online:
+        with keeping_the_rest(system.extract_online(data, online, **options)) as matrices:
+            write_archive(out, matrices)
+        return
+    blocks = system.extract_blocks(data, window=window, hop=hop, per_speaker=per_speaker, **options)
     with keeping_the_rest(blocks) as usable, sre.vector_writer(out) as write:
         for block in usable:
             write(block)

@@ -11,7 +11,7 @@ from sre.embedders.residual import Residual
 from sre.embedders.total_variability import FEW_CUTS, TotalVariability
 from sre.frontend.cut import Cut
 from sre.frontend.frontend import Features, Frontend
-from sre.gmm.batch import AnyUbm, StatsBatch
+from sre.gmm.batch import AnyUbm, StatsBatch, batch_statistics
 from sre.io.model_file import digest
 
 Extractor = TotalVariability | Ipdf | Residual
@@ -60,10 +60,8 @@ class GmmEmbedder(Embedder, frozen=True, tag="GmmEmbedder"):
 
     def statistics(self, features: Features, spans: Spans) -> Stats:
         """A batch with an entry for each of `spans`, from the frames whose middles lie in it."""
-        batch = StatsBatch(self.stages[0], len(spans))
-        for entry in spans:
-            batch.add(_frames_within(features, entry))
-        return batch.stats()
+        entries = (_frames_within(features, entry) for entry in spans)
+        return batch_statistics(self.stages[0], entries, len(spans))
 
     def fingerprint(self) -> str:
         return digest(self.frontend, *self.stages)

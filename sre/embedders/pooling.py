@@ -25,7 +25,9 @@ class Pooling:
         """(spans, width) for (count, 2) spans, or one row for the cut. No speech gives zeros."""
         edges = cut.timeline.spliced_times(WHOLE_CUT if spans is None else spans)
         vectors = self._embedder.embed(cut, spans)
-        return np.nan_to_num(np.diff(edges) * np.column_stack([vectors, np.isfinite(vectors[:, 0])]))
+        return np.nan_to_num(
+            np.diff(edges) * np.column_stack([vectors, np.isfinite(vectors[:, 0])])
+        )
 
     def vectors(self, totals: Array) -> Array:
         """(count, width) totals to (count, dimension) float32. Zeros give zeros."""
@@ -68,7 +70,9 @@ class _Statistics(Pooling):
 
     def totals(self, cut: Cut, spans: Array | None = None) -> Array:
         features = cut.features(self._embedder.frontend)
-        return self._flat(self._embedder.statistics(features, WHOLE_CUT if spans is None else spans))
+        return self._flat(
+            self._embedder.statistics(features, WHOLE_CUT if spans is None else spans)
+        )
 
     def running(self, cut: Cut, ends: Array, before: Array) -> Array:
         features, rows = cut.features(self._embedder.frontend), []

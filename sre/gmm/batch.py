@@ -1,5 +1,7 @@
 """The statistics of many cuts, gathered as their frames come."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sre.core.errors import SreError
@@ -34,3 +36,11 @@ class StatsBatch:
             self._stats.counts[rows], self._stats.sums[rows] = new.counts, new.sums
             self._done, self._waiting = rows.stop, []
         return self._stats[: self._done]
+
+
+def batch_statistics(ubm: AnyUbm, cuts: Iterable[Array], most: int) -> Stats:
+    """A batch with an entry for each of up to `most` (frames, features) arrays."""
+    batch = StatsBatch(ubm, most)
+    for frames in cuts:
+        batch.add(frames)
+    return batch.stats()

@@ -50,7 +50,7 @@ def extract_blocks(
     Only a few blocks are made ahead of the caller, so memory does not grow with the segments.
     A `reader` takes the place of the plain one, as for training's degraded copies.
     """
-    embedders = _embedders(parts)
+    embedders = distinct_embedders(parts)
     assert speech  # a system with embedders has one
     require_suitable(parts, segments)
     for embedder in embedders.values():
@@ -98,7 +98,7 @@ def extract_vectors(
     return Extracted(_vectors(parts, list(compress(segments, good)), arrays, quality), good, faults)
 
 
-def _embedders(parts: Sequence[Part]) -> dict[str | None, Embedder]:
+def distinct_embedders(parts: Sequence[Part]) -> dict[str | None, Embedder]:
     """The distinct ones, by fingerprint."""
     embedders: dict[str | None, Embedder] = {}
     for part in parts:

@@ -50,7 +50,11 @@ class Listeners:
             raise BadAudio(f"its {vectors:,} vectors would be over the limit of 1 GB: {remedy}")
 
     def vectors(
-        self, ids: list[str], arrays: list[Array], labels: dict[str, Array], quality: dict[str, Array]
+        self,
+        ids: list[str],
+        arrays: list[Array],
+        labels: dict[str, Array],
+        quality: dict[str, Array],
     ) -> Vectors:
         """From an array for each embedder, side by side."""
         pairs = zip(self.embedders, arrays, strict=True)

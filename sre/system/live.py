@@ -37,7 +37,7 @@ class Stream:
     def __init__(self, rate: int, system: System | str | Path | None = None) -> None:
         if not (isinstance(rate, Real) and 4000 <= rate <= 384_000):
             raise SreError(f"rate is the samples in a second, from 4000 to 384000, not {rate!r}")
-        self.rate = round(rate)
+        self.rate = int(rate)
         self.system = system if isinstance(system, System) else load(system)
         self._waiting, self._kind = bytearray(), np.dtype("<i2")
         self._pieces = 0

@@ -68,12 +68,13 @@ def pooled_vectors(listeners: Listeners, named: dict[str, Pooled]) -> Vectors:
 def find_in_piece(speech: SpeechFinder, piece: Cut, *, alone: bool) -> None:
     """`SpeechFinder.find` for one piece of a call, which may hold nothing but its background.
 
-    A detector of energy has no louder speech to go by there, so a voice must be heard first.
+    Raises BadAudio then. Energy has no louder speech to go by, so a voice must be heard first.
     """
     if not (alone or speech.detector or piece.marked is not None):
         spans = _bundled_detector().spans(piece.recording(speech.rate))
         require_speech(float(np.diff(spans).sum()))
     speech.find(piece)
+    piece.speech(speech.meter)  # a network would embed silence too
 
 
 def speaker_blocks(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sre.core.errors import SreError
-from sre.core.model import Model
+from sre.core.model import Array, Model
 from sre.core.trials import Scores, Trials
 from sre.core.vectors import Vectors
 from sre.frontend.speech import SpeechFinder, build_speech_finder
@@ -17,10 +17,14 @@ from sre.io.network_file import HUB, hub_hint, names_network
 from sre.scoring.calibration import Calibrator
 from sre.system.cluster import computing
 from sre.system.decisions import Identification, Verdict, bayes_threshold
+from sre.system.listeners import Listeners
+from sre.system.online import Online
 from sre.system.part import Part
+from sre.system.pooled import speaker_blocks
 from sre.system.pretrained import bare_network
 from sre.system.recognition import identify_job, verify_data
 from sre.system.settings import ALL_PARTS, SystemSettings
+from sre.system.sliding import Sliding
 from sre.system.sources import NO_VECTORS, Reader
 from sre.system.streams import FailOrSkip, OnBad, collected, require_on_bad, stream
 from sre.system.trial_scores import ScoreJob
@@ -60,25 +64,67 @@ class System(Model, frozen=True, tag="System"):
         data: Any,
         *,
         part: str | None = None,
+        window: float | None = None,
+        hop: float | None = None,
+        per_speaker: bool = False,
         on_bad: FailOrSkip = "fail",
         jobs: int | None = None,
         scheduler: str | None = None,
         allow_pipes: bool = False,
     ) -> Iterator[Vectors]:
-        """The vectors of the first part, of a named one, or of `"all"` side by side, in order."""
+        """The vectors of the first part, of a named one, or of `"all"` side by side, in order.
+
+        With `window` there is one for each stretch of so many seconds, `hop` seconds apart: by
+        default half a window. With `per_speaker` there is one for all the cuts of each speaker.
+        """
+        if (window is None and hop is not None) or (window is not None and per_speaker):
+            raise SreError("give a window, and perhaps its hop, or else ask for one per speaker")
+        parts = self.chosen_parts(part)
+        require_on_bad(on_bad)
+        sliding = None if window is None else Sliding(window, window / 2 if hop is None else hop)
+        other_way = sliding.blocks if sliding else speaker_blocks if per_speaker else None
+
+        def job(faults: list[str]) -> Iterator[Vectors]:
+            with Reader(self, allow_pipes) as reader:
+                cuts = reader.audio(data)
+                if other_way:
+                    yield from other_way(Listeners.of(self.speech, parts, cuts), cuts, faults)
+                else:
+                    yield from reader.extracted(parts, cuts, faults)
+
+        return stream(job, on_bad, jobs, scheduler)
+
+    def extract_online(
+        self,
+        data: Any,
+        period: int = 10,
+        *,
+        part: str | None = None,
+        on_bad: FailOrSkip = "fail",
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        allow_pipes: bool = False,
+    ) -> Iterator[tuple[str, Array]]:
+        """Each cut's id, and a matrix with a row every `period` frames: its vector so far."""
+        parts, online = self.chosen_parts(part), Online(period)
+        require_on_bad(on_bad)
+
+        def job(faults: list[str]) -> Iterator[tuple[str, Array]]:
+            with Reader(self, allow_pipes) as reader:
+                cuts = reader.audio(data)
+                yield from online.matrices(Listeners.of(self.speech, parts, cuts), cuts, faults)
+
+        return stream(job, on_bad, jobs, scheduler)
+
+    def chosen_parts(self, part: str | None) -> list[Part]:
+        """The first for None, the one of that name, or every one for `"all"`."""
         parts = (
             [it for it in self.parts if part in (it.name, ALL_PARTS)] if part else self.parts[:1]
         )
         if not parts:
             names = ", ".join(it.name for it in self.parts)
             raise SreError(f"the model has no part {part!r}: choose from {names}, or all")
-        require_on_bad(on_bad)
-
-        def job(faults: list[str]) -> Iterator[Vectors]:
-            with Reader(self, allow_pipes) as reader:
-                yield from reader.extracted(parts, reader.audio(data), faults)
-
-        return stream(job, on_bad, jobs, scheduler)
+        return parts
 
     def score(
         self, enroll: Any, test: Any, trials: Trials | str | Path | None = None, **options: Any
