@@ -1,7 +1,8 @@
 """Speakers found in unlabelled vectors, by average-linkage clustering of their cosines."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +18,9 @@ log = logging.getLogger(__name__)
 ROWS_PER_TASK = 256
 DEVIATIONS = 3.5  # the default threshold, in those of the cosine between two random cuts
 HIGHEST_DEFAULT = 0.45  # in few dimensions, even one speaker's cuts would not reach the above
+
+# From the centroids and sizes of some clusters, and of others, to a (some, others) matrix.
+Likeness = Callable[[Array, Array, Array, Array], Array]
 
 
 def find_speakers(whitened: Vectors, threshold: float | None = None) -> Vectors:
@@ -40,19 +44,41 @@ def source_ids(vectors: Vectors) -> Array:
 
 
 def average_linkage(rows: Array, threshold: float) -> Array:
-    """Each row's cluster. Clusters merge while their mean dot product is above `threshold`.
+    """Each row's cluster. Clusters merge while their mean dot product is above `threshold`."""
+    return merge_tree(rows, _mean_product, threshold).clusters(1)
 
-    That mean is the dot product of their centroids, so no table of all pairs is kept. A merge never
-    brings a cluster closer to a third, so all mutual nearest neighbours can merge at once, and a
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Each row but a root has joined another, at some likeness that no later merge exceeds."""
+
+    parents: Array  # (rows,)
+    likeness: Array  # (rows,) minus infinity for a root
+
+    def clusters(self, count: int) -> Array:
+        """Each row's cluster, with the last merges undone until there are `count` or more."""
+        parents, roots = self.parents.copy(), np.argsort(self.likeness, kind="stable")[:count]
+        parents[roots] = roots
+        while (parents != parents[parents]).any():
+            parents = parents[parents]
+        return np.unique(parents, return_inverse=True)[1]
+
+
+def merge_tree(rows: Array, likeness: Likeness, threshold: float = -np.inf) -> Tree:
+    """Merges clusters while their `likeness` is above `threshold`.
+
+    It depends on centroids and sizes alone, so no table of all pairs is kept. A merge must not
+    bring a cluster closer to a third. Then all mutual nearest neighbours can merge at once, and a
     cluster with no neighbour above the threshold is finished.
     """
     first_equal: dict[bytes, int] = {}  # equal rows would otherwise merge one in each round
     parent = np.array([first_equal.setdefault(row.tobytes(), at) for at, row in enumerate(rows)])
     centroids, sizes = rows.copy(), np.bincount(parent)
     nearest, similarity = np.zeros(len(rows), int), np.zeros(len(rows))
+    lowest = np.full(len(rows), np.inf)
     active = stale = np.unique(parent)
     while len(active) > 1:
-        nearest[stale], similarity[stale] = _nearest(centroids, stale, active)
+        nearest[stale], similarity[stale] = _nearest(likeness, centroids, sizes, stale, active)
         finished = stale[similarity[stale] <= threshold]
         active = np.setdiff1d(active, finished)
         partners = nearest[active]
@@ -64,19 +90,26 @@ def average_linkage(rows: Array, threshold: float) -> Array:
         shares = (sizes[absorbed] / sizes[kept])[:, None]
         centroids[kept] += shares * (centroids[absorbed] - centroids[kept])
         parent[absorbed] = kept
+        lowest[kept] = lowest[absorbed] = np.min(
+            [lowest[kept], lowest[absorbed], similarity[kept]], 0
+        )
         active = np.setdiff1d(active, absorbed)
         stale = active[np.isin(nearest[active], np.concatenate([kept, absorbed, finished]))]
-    while (parent != parent[parent]).any():
-        parent = parent[parent]
-    return np.unique(parent, return_inverse=True)[1]
+    return Tree(parent, np.where(parent == np.arange(len(rows)), -np.inf, lowest))
 
 
-def _nearest(centroids: Array, some: Array, active: Array) -> tuple[Array, Array]:
-    candidates = centroids[active]
+def _mean_product(some: Array, _: Array, others: Array, __: Array) -> Array:
+    return some @ others.T
+
+
+def _nearest(
+    likeness: Likeness, centroids: Array, sizes: Array, some: Array, active: Array
+) -> tuple[Array, Array]:
+    candidates = centroids[active], sizes[active]
     nearest, similarity = np.empty(len(some), int), np.empty(len(some))
 
     def search(at: slice) -> None:
-        scores = centroids[some[at]] @ candidates.T
+        scores = likeness(centroids[some[at]], sizes[some[at]], *candidates)
         each = np.arange(len(scores))
         scores[each, np.searchsorted(active, some[at])] = -np.inf
         best = scores.argmax(axis=1)

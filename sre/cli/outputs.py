@@ -22,6 +22,9 @@ OUTPUTS = {"out", "report", "results_table", "plot", "plots"}
 # What a command's output may be. One that is missing here is refused only after the work.
 KINDS = {
     ("enroll", "out"): [Kind.SPEAKERS],
+    ("diarize", "out"): [Kind.TURNS],
+    ("diarize", "plot"): [Kind.PICTURE],
+    ("cluster", "out"): [Kind.LABELS],
     ("train", "out"): [Kind.SYSTEM],
     ("adapt", "out"): [Kind.SYSTEM],
     ("import-kaldi", "out"): [Kind.SYSTEM],

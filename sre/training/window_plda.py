@@ -14,7 +14,7 @@ from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.parallel import blocks, parallel_map
 from sre.core.segment import Samples, Segment
-from sre.core.vectors import Vectors
+from sre.core.vectors import Vectors, label_columns
 from sre.diarization.windows import WINDOW
 from sre.embedders.base import Embedder
 from sre.frontend.cut import Cut
@@ -30,8 +30,9 @@ MOST_SPEAKERS = 180
 TALKERS = 3  # in each made-up recording
 CUTS, SECONDS = 5, 7  # of each talker, and of each cut
 SETTINGS = PldaSettings(
-    whiten=False, within_shrinkage=0.1, between_shrinkage=0.3, session_share=0.0
+    whiten=False, within_shrinkage=0.05, between_shrinkage=0.3, session_share=0.0
 )
+SESSION_WEIGHT = 2.0  # what lasts, such as a mood, does not average out, and so counts again
 
 
 def with_window_plda(part: Part, segments: Sequence[Segment]) -> Part:
@@ -48,7 +49,11 @@ def with_window_plda(part: Part, segments: Sequence[Segment]) -> Part:
     pieces = [it for it in parallel_map(embed, groups, "Windows") if it]
     if not pieces or not has_repeated_speakers(windows := Vectors.concatenate(pieces)):
         return part
-    scorer = Scorer.of(train_plda(SETTINGS, windows), windows.dimension)
+    speakers = windows.label("speaker")
+    sessions = set(zip(speakers, windows.label("session"), strict=True))
+    weight = SESSION_WEIGHT if len(sessions) > len(set(speakers)) else 0.0
+    plda = train_plda(msgspec.structs.replace(SETTINGS, session_weight=weight), windows)
+    scorer = Scorer.of(plda, windows.dimension)
     return msgspec.structs.replace(part, windows=scorer)
 
 
@@ -67,12 +72,12 @@ def _windows(embedder: Embedder, detector: VoiceDetector, cuts: list[Segment]) -
     voices = [_voice(detector, cut, rate) for cut in cuts]
     edges = np.cumsum([0, *map(len, voices)]) / rate
     starts = [np.arange(edges[at], edges[at + 1] - WINDOW, WINDOW / 2) for at in range(len(cuts))]
-    speakers = np.repeat([cut.labels["speaker"] for cut in cuts], [len(it) for it in starts])
-    if not len(speakers):
+    owners = [cut for cut, own in zip(cuts, starts, strict=True) for _ in own]
+    if not owners:
         return None
     joined = Cut(Segment(cuts[0].id, Samples(np.concatenate(voices), rate)), [rate])
     array = embedder.embed(joined, np.concatenate(starts)[:, None] + [0, WINDOW])
-    windows = Vectors(speakers.tolist(), array, {"speaker": speakers})
+    windows = Vectors([it.id for it in owners], array, label_columns([it.labels for it in owners]))
     return windows.take(np.isfinite(array[:, 0]))
 
 

@@ -263,4 +263,4 @@ def test_no_reader_or_writer_goes_round_the_rule(cli, watchers, command):
 def test_the_commands_that_write_nothing_are_the_only_ones_without_force():
     commands = typer.main.get_command(build_app()).commands
     without = {name for name, it in commands.items() if "force" not in [p.name for p in it.params]}
-    assert without == {"verify", "identify", "check", "info"}
+    assert without == {"verify", "identify", "check", "find", "info"}

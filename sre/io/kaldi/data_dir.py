@@ -37,7 +37,7 @@ def read_data_dir(
     if table.name == "wav.scp":
         segments = read_wav_scp(table, allow_pipes=allow_pipes, complain=complain)
         if (folder / "segments").is_file():
-            segments = list(_cut_up(segments, folder / "segments", complain))
+            segments = list(cut_up(segments, folder / "segments", complain))
     elif table.name == "feats.scp":
         segments = [Segment(key, place) for key, place in read_places(table)]
         if (folder / "vad.scp").exists():
@@ -78,7 +78,8 @@ def _recording(key: str, value: str, table: Path) -> Segment:
     return Segment(key, Pipe(command))
 
 
-def _cut_up(recordings: list[Segment], path: Path, complain: Complain) -> Iterator[Segment]:
+def cut_up(recordings: list[Segment], path: Path, complain: Complain) -> Iterator[Segment]:
+    """The cuts that a `segments` file makes of these recordings."""
     by_id = {recording.id: recording for recording in recordings}
     for line, fields in read_rows(path):
         try:
