@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sre import blocks as blocks
     from sre.augment.output import write_augmented as write_augmented
     from sre.core.errors import BadCuts as BadCuts
     from sre.core.errors import SreError as SreError
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from sre.system.settings import read_settings as read_settings
     from sre.system.system import System as System
     from sre.system.system import load as load
+    from sre.system.vectorizer import AudioVectorizer as AudioVectorizer
     from sre.training.experiment import run_experiment as run_experiment
     from sre.training.train import train as train
 
@@ -65,6 +67,7 @@ _MODULES = {
     "system.gallery": ("Gallery", "enroll"),
     "system.live": ("Stream",),
     "system.system": ("System", "load"),
+    "system.vectorizer": ("AudioVectorizer",),
     "training.train": ("train",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -72,6 +75,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "blocks":
+        return import_module("sre.blocks")
     if name not in _HOMES:
         raise AttributeError(f"module 'sre' has no attribute {name!r}")
     return getattr(import_module(f"sre.{_HOMES[name]}"), name)

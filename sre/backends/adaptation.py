@@ -28,6 +28,8 @@ RIDGE = 1e-6
 
 
 class AdaptationSettings(Settings, frozen=True):
+    """The `[backend.adaptation]` table."""
+
     method: Literal["auto", "mean", "coral", "unsupervised", "supervised", "clusters"] = "auto"
     weight: Share | None = None  # of the new data's covariances; None: by its number of speakers
     within_share: Share = 0.5  # of unsupervised new variance
@@ -41,6 +43,7 @@ class Domain(Model, frozen=True, tag="Domain"):
 
     @classmethod
     def of(cls, rows: Array) -> "Domain":
+        """From (cuts, dimension) vectors. Very long ones get a single variance."""
         if rows.shape[1] <= MOST_FOR_COVARIANCE:
             spread = covariance(rows)
         else:
@@ -49,6 +52,7 @@ class Domain(Model, frozen=True, tag="Domain"):
         return cls(mean.astype(np.float32), np.asarray(spread, np.float32))
 
     def whiten(self, rows: Array) -> Array:
+        """(cuts, dimension) vectors, centred and given unit covariance in this domain."""
         if self.covariance.ndim == 0:
             return (rows - self.mean) / np.sqrt(self.covariance)
         return affine(self.mean, _power(self.covariance, -0.5))(rows)

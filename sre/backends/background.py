@@ -25,6 +25,8 @@ BLOCK = 1024
 
 
 class BackgroundSettings(Settings, frozen=True):
+    """What the SVM's and the graph's tables share."""
+
     background: Annotated[int, msgspec.Meta(ge=2, le=MOST_CUTS)] | None = None  # cuts to keep
     whiten: bool | None = None  # by default embeddings, given enough cuts, but not supervectors
     unit_length: bool | None = None  # by default whatever is whitened
@@ -42,6 +44,7 @@ class Background(Model, frozen=True, tag="Background"):
         return len(self.rows)
 
     def normalise(self, vectors: Array) -> Array:
+        """(cuts, dimension) vectors to float32 rows in the space of the background's own."""
         rows = np.dot(vectors - self.mean, self.transform)
         return (unit_rows(rows) if self.unit_length else rows).astype(np.float32, copy=False)
 

@@ -26,12 +26,16 @@ log = logging.getLogger(__name__)
 
 
 class LdaSettings(Settings, frozen=True):
+    """One LDA, whose two scatter matrices may come from different cuts."""
+
     dimension: Annotated[int, msgspec.Meta(ge=1)] | None = None
     between_where: Where = msgspec.field(default_factory=dict)
     within_where: Where = msgspec.field(default_factory=dict)
 
 
 class CosineSettings(Settings, frozen=True):
+    """The `[backend.cosine]` table."""
+
     whiten: bool = True
     lda: LdaSettings | None = None
     second_lda: LdaSettings | None = None
@@ -49,11 +53,14 @@ class Impostors(Model, frozen=True, tag="Impostors"):
     covariance: Array
 
     def standardise(self, rows: Array) -> Array:
+        """(count, dimension) rows, each divided by the deviation of its impostors' scores."""
         variances = np.sum(rows @ self.covariance * rows, axis=1, keepdims=True)
         return rows / np.sqrt(np.maximum(variances, 1e-12))
 
 
 class Cosine(Backend, frozen=True, tag="Cosine"):
+    """Dot products of unit vectors after `chain`, with S-norm if there are `impostors`."""
+
     chain: Chain
     impostors: Impostors | None = None
 
@@ -120,6 +127,7 @@ def train_lda(settings: LdaSettings, vectors: Vectors, *, shrinkage: float) -> A
 
 
 def train_wccn(vectors: Vectors, *, shrinkage: float) -> Affine:
+    """The step that makes the within-speaker covariance of labelled vectors the identity."""
     vectors = speaker_vectors(vectors, "WCCN", "set backend.cosine.wccn=false")
     within = within_speakers(vectors, shrinkage=shrinkage)
     return affine(np.zeros(len(within)), whitener(within))

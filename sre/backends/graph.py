@@ -29,6 +29,8 @@ MODELS_AT_ONCE = 256
 
 
 class GraphSettings(BackgroundSettings, frozen=True):
+    """The `[backend.graph]` table."""
+
     unit_length: bool | None = True  # or the longest vectors would be everyone's neighbours
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     steps: Annotated[int, msgspec.Meta(ge=2, le=100)] = 6  # the longest walk
@@ -143,6 +145,7 @@ class Graph(Backend, frozen=True, tag="Graph"):
 
 
 def edge_weight(similarity: Array) -> Array:
+    """Similarities of any shape, floored so that every edge can be walked."""
     return np.maximum(similarity, WEAKEST_EDGE)
 
 
@@ -176,6 +179,7 @@ def force_cliques(near: Array, places: Array, speakers: Array) -> Array:
 
 
 def train_graph(settings: GraphSettings, vectors: Vectors) -> Graph:
+    """The graph of a background's nearest neighbours, with each speaker's cuts as a clique."""
     background, kept = choose_background(settings, vectors)
     k = settings.neighbours or min(DEFAULT_NEIGHBOURS, math.isqrt(len(background)))
     k = min(k, len(background) - 1)

@@ -45,6 +45,8 @@ class LcmvSettings(Settings, frozen=True):
 
 
 class Lcmv(Backend, frozen=True, tag="Lcmv"):
+    """A linear filter for each model, which passes its cuts and suppresses other speakers."""
+
     settings: LcmvSettings
     mean: Array
     basis: Array  # (dimension, rank)
@@ -166,6 +168,7 @@ def unsupervised_within(rows: Array, *, neighbours: int, group_size: float) -> A
 
 
 def train_lcmv(settings: LcmvSettings, vectors: Vectors) -> Lcmv:
+    """The whitened space and the impostors from which filters are made. It needs no labels."""
     if settings.filter == "baseline":
         settings = _plain("baseline")
     require_variety(vectors)

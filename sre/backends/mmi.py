@@ -21,12 +21,16 @@ Objective = Callable[[Array], tuple[float, Array]]  # a value and its gradient
 
 
 class TwoClassSettings(Settings, frozen=True):
+    """The `[backend.plda.two_class]` table."""
+
     prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
     pull: Positive = 1.0  # toward the starting values
     iterations: Annotated[int, msgspec.Meta(ge=1)] = 30  # at most
 
 
 class MulticlassSettings(Settings, frozen=True):
+    """The `[backend.plda.multiclass]` table."""
+
     scale: Positive = 0.1  # of the log likelihoods, which are too sure of the enrolment's own cuts
     pull: Positive = 1.0  # less of either can lower the error, but shifts the scores far down
     iterations: Annotated[int, msgspec.Meta(ge=1)] = 50
@@ -83,6 +87,7 @@ class TwoClassProblem:
 
     @classmethod
     def of(cls, vectors: Vectors, between: Array, settings: TwoClassSettings) -> "TwoClassProblem":
+        """From pairs of labelled vectors in PLDA's space, and its (dimension,) variances."""
         first, second, targets = draw_pairs(vectors)
         a, b = vectors.array[first], vectors.array[second]
         return cls(np.hstack([a + b, a - b]) ** 2 / 2, targets, between, settings)
@@ -92,6 +97,7 @@ class TwoClassProblem:
         return bool(self.targets.any() and not self.targets.all())
 
     def variances(self, point: Array) -> tuple[Array, Array]:
+        """The between and within variances, from (2 * dimension,) logarithms of their factors."""
         between, within = np.exp(point.clip(-20, 20)).reshape(2, -1)
         return self.between * between, within
 
@@ -118,6 +124,7 @@ class TwoClassProblem:
         return weights @ losses, np.append(between * by_between, within * by_within)
 
     def path(self, iterations: int) -> list[Array]:
+        """The points that the descent passes, so that held-out speakers can pick one."""
         pull = self.settings.pull / len(self.between)
 
         def objective(point: Array) -> tuple[float, Array]:

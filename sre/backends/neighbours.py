@@ -23,6 +23,7 @@ def distinct_rows(rows: Array) -> Array:
 
 
 def require_variety(vectors: Vectors) -> None:
+    """Refuses vectors that are not finite, or are all the same."""
     vectors.require_finite()
     if all(np.array_equal(row, vectors.array[0]) for row in vectors.array):
         raise SreError("the back-end needs at least two different training vectors")

@@ -100,6 +100,7 @@ class Plda(Backend, frozen=True, tag="Plda"):
 
 
 def train_plda(settings: PldaSettings, vectors: Vectors) -> Plda:
+    """From vectors with speaker labels, or with speakers that clustering finds."""
     whitening = train_whitening(vectors.array, rescale=settings.whiten)
     chain = Chain((whitening, LengthNorm()) if settings.length_norm else (whitening,))
     vectors = vectors.with_array(chain.tests(vectors.array))

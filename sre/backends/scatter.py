@@ -33,6 +33,7 @@ def scatter(rows: Array) -> Array:
 
 
 def covariance(rows: Array) -> Array:
+    """(count, dimension) to (dimension, dimension), about the mean and divided by the count."""
     return scatter(rows - rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)) / len(rows)
 
 
@@ -42,6 +43,7 @@ def shrink(matrix: Array, share: float) -> Array:
 
 
 def prior_share(prior: float, observed: float) -> float:
+    """The weight of a prior that is worth so many observations, beside the `observed` ones."""
     return prior / (prior + observed)
 
 
@@ -75,6 +77,7 @@ def diagonalise(within: Array, between: Array) -> tuple[Array, Array]:
 
 
 def labelled(vectors: Vectors) -> Vectors:
+    """Those whose speaker is known."""
     known = vectors.label("speaker") != ""
     return vectors if known.all() else vectors.take(known)
 

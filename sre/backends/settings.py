@@ -15,6 +15,8 @@ from sre.core.model import Settings
 
 
 class BackendSettings(Settings, frozen=True):
+    """`name` chooses the back-end, which reads its own table. MVDR reads LCMV's."""
+
     name: Literal["cosine", "mvdr", "lcmv", "plda", "svm", "graph"] = "plda"
     where: Where = msgspec.field(default_factory=dict)  # the training rows, by label
     gender_dependent: bool = False

@@ -21,12 +21,16 @@ MODELS_AT_ONCE = 512
 
 
 class SvmSettings(BackgroundSettings, frozen=True):
+    """The `[backend.svm]` table."""
+
     cost: Annotated[float, msgspec.Meta(gt=0, le=1e4)] = 10.0  # C
     # Other enrolled models join the rest only on request: a score then depends on who is enrolled.
     rest: Literal["background", "background+enrolled"] = "background"
 
 
 class Svm(Backend, frozen=True, tag="Svm"):
+    """A linear support vector machine for each model, trained against the background."""
+
     settings: SvmSettings
     background: Background
     speakers: list[str]  # of the background's cuts, since nobody is their own impostor
@@ -127,5 +131,6 @@ def against_the_rest(
 
 
 def train_svm(settings: SvmSettings, vectors: Vectors) -> Svm:
+    """Chooses the background. The machines themselves are trained at enrolment."""
     background, kept = choose_background(settings, vectors)
     return Svm(settings, background, vectors.label("speaker")[kept].tolist())

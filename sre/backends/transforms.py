@@ -23,6 +23,8 @@ class Affine(Model, frozen=True, tag="Affine"):
 
 
 class LengthNorm(Model, frozen=True, tag="LengthNorm"):
+    """Scales each row to one length."""
+
     length: float = 1.0
 
     def __call__(self, rows: Array, cuts: Array | int = 1) -> Array:
@@ -44,6 +46,7 @@ Step = Affine | LengthNorm | PldaLengthNorm
 
 
 def apply_steps(steps: Iterable[Step], rows: Array, cuts: Array | int = 1) -> Array:
+    """(count, dimension) rows through each step. `cuts` says how many each is the mean of."""
     for step in steps:
         rows = step(rows, cuts)
     return rows
@@ -56,15 +59,18 @@ class Chain(Model, frozen=True, tag="Chain"):
     after: tuple[Step, ...] = ()
 
     def tests(self, rows: Array) -> Array:
+        """(tests, dimension) vectors through all the steps."""
         return apply_steps(self.before + self.after, rows)
 
     def models(self, rows: Array, models: Groups) -> Array:
+        """(cuts, dimension) vectors to a row for each model."""
         rows = apply_steps(self.before, rows)
         one_cut_each = len(models) == len(rows)
         means = rows[np.argsort(models.index)] if one_cut_each else models.means(rows)
         return apply_steps(self.after, means, models.sizes)
 
     def then(self, *steps: Step) -> "Chain":
+        """This chain with more steps at its end."""
         return Chain(self.before, self.after + steps)
 
 

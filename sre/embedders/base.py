@@ -70,4 +70,5 @@ class Batch:
 
 
 def untrained(stage: str) -> SreError:
+    """The error for a model whose training stopped before this stage."""
     return SreError(f"this model has no {stage} yet: finish it with `sre train DATA --from MODEL`")

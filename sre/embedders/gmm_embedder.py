@@ -20,6 +20,8 @@ SPANS_AT_ONCE = 192
 
 
 class GmmEmbedder(Embedder, frozen=True, tag="GmmEmbedder"):
+    """Frames, then statistics, then a vector. Training fills in the stages one by one."""
+
     frontend: Frontend
     ubm: AnyUbm | None = None
     extractor: Extractor | None = None

@@ -21,12 +21,16 @@ SPARE_DIRECTIONS = 32
 
 
 class IpdfSettings(Settings, frozen=True):
+    """The `[ipdf]` table."""
+
     relevance: Annotated[float, msgspec.Meta(gt=0)] = 0.01  # of MAP adaptation
     corank: Annotated[int, msgspec.Meta(ge=0)] = 64  # nuisance directions that NAP removes
     where: dict[str, str | tuple[str, ...]] = msgspec.field(default_factory=dict)  # NAP's cuts
 
 
 class Ipdf(Model, frozen=True, tag="Ipdf"):
+    """Statistics to the offsets of MAP-adapted means, less their nuisance directions."""
+
     gmm: Gmm
     relevance: float
     nuisance: Array  # (corank, components * features) orthonormal rows

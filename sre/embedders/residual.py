@@ -16,6 +16,8 @@ from sre.embedders.total_variability import TotalVariability
 
 
 class ResidualSettings(Settings, frozen=True):
+    """The `[residual]` table."""
+
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None  # of the subspace that is taken out
     scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
     cuts: Annotated[int, Meta(ge=100)] = 5000  # train the subspace; as many others, the back-end
@@ -23,6 +25,8 @@ class ResidualSettings(Settings, frozen=True):
 
 
 class Residual(Model, frozen=True, tag="Residual"):
+    """Statistics to a supervector, less all that `subspace` explains."""
+
     subspace: TotalVariability
     relevance: float = 0.1  # frames; quietens the components that a cut barely touches
 

@@ -35,6 +35,8 @@ class Whitening(Model, frozen=True, tag="Whitening"):
 
 
 class TotalVariability(Model, frozen=True, tag="TotalVariability"):
+    """Statistics to i-vectors, which are the posterior means of w."""
+
     whitening: Whitening
     loadings: Array  # T, whitened: (components, features, rank), float32 or float16
 

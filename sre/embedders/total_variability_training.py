@@ -32,6 +32,8 @@ Supervectors = Callable[[Stats, slice], Array]
 
 
 class IvectorSettings(Settings, frozen=True):
+    """The `[ivector]` table."""
+
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
     scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
     iterations: Annotated[int, Meta(ge=0)] = 2  # of EM; 0 is PCA alone
@@ -44,6 +46,7 @@ class IvectorSettings(Settings, frozen=True):
 def train_total_variability(
     settings: IvectorSettings, gmm: Gmm, shards: Sequence[Shard[Stats]], rank: int
 ) -> TotalVariability:
+    """From shards of statistics under `gmm`. The rank is lower if the data has no more."""
     model = principal_components(gmm, shards, rank, refinements=1 if settings.iterations else 2)
     for iteration in range(1, settings.iterations + 1):
         title = f"Extractor EM {iteration} of {settings.iterations}"

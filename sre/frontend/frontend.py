@@ -32,11 +32,15 @@ POWER_16_BIT = 32768.0**2
 
 @dataclass(frozen=True, eq=False)
 class Features:
+    """A cut's speech frames, with the place of each."""
+
     frames: Array  # (speech frames, dimension), float32
     times: Array  # (speech frames,) of their middles, in seconds
 
 
 class Frontend(Model, frozen=True, tag="Frontend"):
+    """The steps that `settings` name, with any trained detector that they need."""
+
     settings: FrontendSettings
     sad_model: SadModel | None = None
 
@@ -184,6 +188,7 @@ class Frontend(Model, frozen=True, tag="Frontend"):
 
 
 def require_speech(seconds: float) -> None:
+    """Raises BadAudio if this is too little to make a vector of."""
     if seconds < LEAST_SPEECH:
         raise BadAudio(f"no speech: found {seconds:.2f} s, and {LEAST_SPEECH} s is the least")
 

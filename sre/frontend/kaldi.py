@@ -55,6 +55,8 @@ class FixedOptions(Settings, frozen=True, kw_only=True, rename="kebab"):
 
 
 class ChannelOption(Settings, frozen=True):
+    """-1 names no channel."""
+
     channel: Annotated[int, msgspec.Meta(ge=-1)] = -1
 
 

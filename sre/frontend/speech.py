@@ -30,6 +30,8 @@ class SpeechSettings(Settings, frozen=True):
 
 
 class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
+    """Keeps a cut's voice, if it has a `detector`, and measures its quality."""
+
     meter: Frontend  # quality is measured on its speech frames
     # The shares of voice between which a cut goes from counting as no speech to counting fully.
     speech_by_voice: tuple[float, float] = (0.05, 0.2)
@@ -104,6 +106,7 @@ class CutReader:
     def of(
         cls, speech: SpeechFinder, listeners: Sequence[Listener], degrade: Degrade | None = None
     ) -> "CutReader":
+        """The reader that gives each listener its rate."""
         everyone = [speech, *listeners]
         rates = frozenset(it.rate for it in everyone)
         return cls(speech, rates, any(it.two_sided for it in everyone), degrade)

@@ -12,6 +12,8 @@ GRID = 0.01  # seconds; with regions on it, frames hold the samples that they wo
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    """Maps the times and samples of a cut to those of its regions alone."""
+
     regions: Array  # (count, 2) starts and ends in seconds, in order and apart
 
     @classmethod

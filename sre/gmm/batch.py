@@ -23,6 +23,7 @@ class StatsBatch:
         self._waiting: list[Array] = []
 
     def add(self, frames: Array) -> None:
+        """One more cut's (frames, features)."""
         if frames.shape[1] != (wanted := self._ubm.gmm.means.shape[1]):
             raise SreError(f"the model takes features of dimension {wanted}, not {frames.shape[1]}")
         self._waiting.append(frames)
@@ -30,6 +31,7 @@ class StatsBatch:
             self.stats()
 
     def stats(self) -> Stats:
+        """A batch with an entry for each cut so far."""
         if self._waiting:
             new = self._ubm.statistics(self._waiting)
             rows = slice(self._done, self._done + len(new))

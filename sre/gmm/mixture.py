@@ -11,6 +11,8 @@ SCORES_IN_CACHE = 2**18
 
 
 class Gmm(Model, frozen=True, tag="Gmm"):
+    """Its length is its number of components."""
+
     weights: Array  # (components,)
     means: Array  # (components, features)
     variances: Array  # (components, features)
@@ -31,6 +33,7 @@ class Gmm(Model, frozen=True, tag="Gmm"):
         return blocks(frames, min(max(SCORES_IN_CACHE // len(self), 256), 1024))
 
     def best_components(self, frames: Array) -> Array:
+        """(frames, features) to the (frames,) numbers of the likeliest components."""
         best = np.empty(len(frames), int)
         for at in self.blocks(len(frames)):
             best[at] = (expand(frames[at]) @ self.coefficients.T).argmax(axis=1)

@@ -29,6 +29,8 @@ SHORTLIST_COVERAGE = 0.98  # of a cell's posterior mass
 
 
 class UbmSettings(Settings, frozen=True):
+    """The `[ubm]` table."""
+
     components: Annotated[int, Meta(ge=1, le=2**16)] | None = None
     scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a size chosen from the data
     most: Annotated[int, Meta(ge=1)] = 2048  # and this limits it

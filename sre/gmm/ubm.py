@@ -21,6 +21,8 @@ class Shortlists(Model, frozen=True, tag="Shortlists"):
 
 
 class Ubm(Model, frozen=True, tag="Ubm"):
+    """A mixture that aligns frames. Posteriors under `min_posterior` are dropped."""
+
     gmm: Gmm
     shortlists: Shortlists | None = None  # None scores every component for every frame
     min_posterior: float = 0.025
