@@ -6,7 +6,7 @@ move the rows around them, which can leave stray copies of a voice that is remov
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -30,12 +30,14 @@ TABLES = (
     "CREATE TABLE cuts (number INTEGER PRIMARY KEY, enrolled INTEGER, id TEXT, speaker TEXT, "
     "fingerprint TEXT, details TEXT, probe BLOB)",
     "CREATE TABLE vectors (number INTEGER PRIMARY KEY, widths TEXT, data BLOB)",
+    "CREATE TABLE audio_prints (number INTEGER PRIMARY KEY, data BLOB)",
     "CREATE TABLE model_rows (number INTEGER PRIMARY KEY, enrolled INTEGER, speaker TEXT, "
     "scorer TEXT, data BLOB)",
 )
 ERASED = {
     "cuts": ("id", "speaker", "fingerprint", "details", "probe"),
     "vectors": ("widths", "data"),
+    "audio_prints": ("data",),
     "model_rows": ("speaker", "data"),
 }
 
@@ -95,6 +97,7 @@ class SpeakerDatabase:
             self.connection.executescript(
                 "BEGIN IMMEDIATE;"
                 "DELETE FROM vectors WHERE number IN (SELECT number FROM cuts WHERE NOT enrolled);"
+                "DELETE FROM audio_prints WHERE number NOT IN (SELECT number FROM vectors);"
                 "DELETE FROM cuts WHERE NOT enrolled; DELETE FROM model_rows WHERE NOT enrolled;"
                 "COMMIT; VACUUM;"
             )
@@ -176,7 +179,26 @@ class SpeakerDatabase:
         numbers = self._numbers("cuts", "speaker", set(speakers).__contains__)
         self._erase("cuts", numbers)
         self._erase("vectors", numbers)
+        self._erase("audio_prints", numbers)
         self.erase_rows_of(speakers)
+
+    def add_audio_print(self, number: int, frames: Array) -> None:
+        """Stores (frames, 2) uint32, by which the cut's audio is known in another recording."""
+        stored = number, frames.astype("<u4").tobytes()
+        self.connection.execute("INSERT INTO audio_prints VALUES (?, ?)", stored)
+
+    def has_audio_prints(self) -> bool:
+        """Cuts that were enrolled as vectors have none."""
+        return bool(self.connection.execute("SELECT 1 FROM audio_prints LIMIT 1").fetchall())
+
+    def audio_prints(self, names: Set[str]) -> Iterator[tuple[str, str, Array]]:
+        """The id, speaker and (frames, 2) print of the named cuts and the named speakers' cuts."""
+        query = "SELECT number, id, speaker FROM cuts WHERE enrolled"
+        for number, name, speaker in self.connection.execute(query):
+            if name in names or speaker in names:
+                query = "SELECT data FROM audio_prints WHERE number = ?"
+                (data,) = self.connection.execute(query, (number,)).fetchone() or (b"",)
+                yield name, speaker, np.frombuffer(data, "<u4").reshape(-1, 2)
 
     def model_rows(self, scorer: str, speaker: str | None = None) -> dict[str, Array]:
         """Everyone's or one speaker's, as the scorer with this digest made them."""
@@ -216,7 +238,7 @@ class SpeakerDatabase:
 
     def _erase(self, table: str, numbers: list[int]) -> None:
         zeros = [f"{it} = zeroblob(length(CAST({it} AS BLOB)))" for it in ERASED[table]]
-        changes = ", ".join(zeros + ["enrolled = 0"] * (table != "vectors"))
+        changes = ", ".join(zeros + ["enrolled = 0"] * (table in ("cuts", "model_rows")))
         self.connection.executemany(f"UPDATE {table} SET {changes} WHERE number = ?", zip(numbers))
 
 

@@ -132,6 +132,9 @@ class SpeakerFile:
                 raise SreError(f"cannot write {self}: {error}") from error
 
 
+SpeakerStore = SpeakerMemory | SpeakerFile
+
+
 def is_speaker_file(path: object) -> bool:
     """Whether this is the path of one, in either format."""
     if not (isinstance(path, str | os.PathLike) and os.path.isfile(path)):

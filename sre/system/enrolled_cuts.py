@@ -19,6 +19,7 @@ from sre.io.packed_vectors import probe
 from sre.io.speaker_database import ModelNote, SpeakerDatabase
 from sre.scoring.model_rows import KeptRows
 from sre.system.enrolment import LACKING, SAME_CUT, Enrolment, without_numbers
+from sre.system.overlaps import Heard
 from sre.system.part import RELEASED_WIDTHS, Part, every_part, join_parts, split_parts
 
 if TYPE_CHECKING:
@@ -119,9 +120,13 @@ def known_speakers(names: Sequence[str], present: Sequence[str], source: object)
 
 
 def add_cuts(
-    database: SpeakerDatabase, vectors: Vectors, parts: Sequence[Part], speaker: str | None
+    database: SpeakerDatabase,
+    vectors: Vectors,
+    parts: Sequence[Part],
+    speaker: str | None,
+    heard: Sequence[Heard] = (),
 ) -> None:
-    """Stores the vectors of `parts`, for `speaker` or else by their labels.
+    """Stores the vectors of `parts`, for `speaker` or else by their labels, and any audio prints.
 
     Those of the first release may lack a part, since they can be scored but not made again.
     """
@@ -134,10 +139,12 @@ def add_cuts(
         cuts = replace(cuts, labels=cuts.labels | {"speaker": named})
     widths = {it.fingerprint: it.dimension for it in own}.values()
     # Nothing is known of the scale of another toolkit's numbers, so they stay exact.
-    _add_new(database, cuts, list(widths) if vectors.fingerprint else [])
+    _add_new(database, cuts, list(widths) if vectors.fingerprint else [], heard)
 
 
-def _add_new(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) -> None:
+def _add_new(
+    database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int], heard: Sequence[Heard]
+) -> None:
     """A cut is known by its vector. Its id is only a name, and is numbered if it is taken."""
     held = database.index()
     numbers, owners = held.numbers, held.speakers
@@ -160,6 +167,8 @@ def _add_new(database: SpeakerDatabase, cuts: Vectors, widths: Sequence[int]) ->
             log.warning("%s is taken, so this is %s: --speaker adds to someone", name, free)
         probes[len(numbers)] = own
         numbers.append(database.add(cuts, row, free, speaker or free, widths))
+        if heard:
+            database.add_audio_print(numbers[-1], heard[row].abridged())
         owners.append(speaker or free)
         taken.add(free)
     database.erase_rows_of(owners[len(held.ids) :])

@@ -21,12 +21,11 @@ from sre.system.enrolled_cuts import (
     require_suits,
     spelled_as,
 )
-from sre.system.enrolment import Enrolment
 from sre.system.part import (
     models_compete,
     require_scorers,
 )
-from sre.system.recognition import enrol, identify_job, verify_enrolled
+from sre.system.recognition import Ready, enrol, identify_job, verify_enrolled
 from sre.system.sources import Reader, StoredVectors, listed_sources
 from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
 from sre.system.system import System, load
@@ -54,7 +53,7 @@ class Gallery:
             raise SreError(f"{path} would not be read as speakers: end its name otherwise")
         self._store = SpeakerMemory() if path is None else SpeakerFile(path)
         self._model = system
-        self._ready: tuple[Hashable, Enrolment] | None = None
+        self._ready: tuple[Hashable, Ready] | None = None
 
     @cached_property
     def system(self) -> System:
@@ -120,9 +119,10 @@ class Gallery:
                 database.remove(known_speakers(leaving, present, self._store))
                 require_suits(self.system, database, self._store)
                 database.model = model_note(self.system)
+                parts = self.system.parts
                 for source in sources:
                     for at in blocks(len(source), max(1, NUMBERS_AT_ONCE // source.dimension)):
-                        add_cuts(database, source.take(at), self.system.parts, speaker)
+                        add_cuts(database, source.take(at), parts, speaker, source.heard[at])
                 keep_model_rows(self.system, database, self._store)
         if faults:
             report_bad_cuts(self.cuts(), faults, on_bad)
@@ -149,9 +149,9 @@ class Gallery:
         """Is the enrolled `speaker` the one in `test`?"""
         threshold = bayes_threshold(prior, miss_cost, false_alarm_cost)
         with computing(), Reader(self.system, allow_pipes) as reader:
-            enrolment = self._enrolment(None if models_compete(self.system.parts) else speaker)
-            (name,) = known_speakers([speaker], enrolment.models, self._store)
-            return verify_enrolled(reader, enrolment, name, test, threshold)
+            ready = self._enrolment(None if models_compete(self.system.parts) else speaker)
+            (name,) = known_speakers([speaker], ready.enrolment.models, self._store)
+            return verify_enrolled(reader, ready, name, test, threshold)
 
     def identify(self, test: Any, **options: Any) -> list[Identification]:
         """The best matches of each test. The options are those of `identify_each`."""
@@ -178,7 +178,7 @@ class Gallery:
         if isinstance(self._store, SpeakerFile):
             require_writable(self._store.path)
 
-    def _enrolment(self, speaker: str | None = None) -> Enrolment:
+    def _enrolment(self, speaker: str | None = None) -> Ready:
         """Everyone's rows, or at least one speaker's."""
         stamp, ready, system = self._store.stamp(), self._ready, self.system
         if ready and ready[0] == stamp:
@@ -187,7 +187,7 @@ class Gallery:
         require_scorers(system.parts)
         with self._store.reading() as database:
             cuts = Reader(system, False).speakers(database, self._store, speaker)
-        enrolment = enrol(system, cuts)
+        enrolment = Ready(enrol(system, cuts), cuts.printed_in)
         if speaker is None:
             self._ready = stamp, enrolment
         return enrolment
@@ -227,7 +227,9 @@ def _stored(
         require_speaker_folders(source)
     audio = [cut for source in sources if isinstance(source, list) for cut in source]
     given = [source for source in sources if not isinstance(source, list) and len(source)]
-    return given + (reader.vectors(reader.system.parts, [audio], faults) if audio else [])
+    if not audio:
+        return given
+    return given + reader.vectors(reader.system.parts, [audio], faults, reader.omits_shared_audio)
 
 
 def _names(speakers: Names) -> list[str]:

@@ -18,6 +18,7 @@ MARGIN = 0.15  # seconds, since the quiet ends of shared audio are not found
 ROUNDING = 0.25  # seconds, so that many trials leave the very same spans out of a cut
 LONGEST_PAUSE = 0.5  # between the rounded spans of one announcement
 SCRAPS = 0.2, 0.03  # the seconds, plus the share of its voice, that a copy may leave unmatched
+KEPT_FRAMES = 600, 150  # from the start and the end of a voice, which take 6 kB
 NOWHERE = np.empty((0, 2))
 
 Spans = tuple[tuple[float, float], ...]  # starts and ends in seconds, in order and apart
@@ -27,17 +28,24 @@ Spans = tuple[tuple[float, float], ...]  # starts and ends in seconds, in order 
 class Heard:
     """A cut that was extracted from audio, whose fingerprint waits in a scratch file."""
 
-    segment: Segment
+    segment: Segment | None  # None for a cut of a speaker file
     table: ScratchRows
     start: int
     frames: int
 
     @classmethod
-    def of(cls, segment: Segment, fingerprint: Fingerprint, table: ScratchRows) -> "Heard":
-        """Appends the fingerprint to a table of uint32."""
+    def of(cls, segment: Segment | None, frames: Array, table: ScratchRows) -> "Heard":
+        """Appends a fingerprint's (frames, 2) bits and loud bits to a table of uint32."""
         start = table.shape[0]
-        table.append(np.column_stack([fingerprint.bits, fingerprint.loud]))
-        return cls(segment, table, start, len(fingerprint.bits))
+        table.append(frames)
+        return cls(segment, table, start, len(frames))
+
+    def abridged(self) -> Array:
+        """Those frames where announcements are likeliest, for a speaker file."""
+        frames, (head, tail) = self.table[self.start : self.start + self.frames], KEPT_FRAMES
+        voice = np.flatnonzero(frames[:, 1])
+        frames = frames[voice[0] : voice[-1] + 1] if len(voice) else frames[:0]
+        return np.vstack([frames[:head], frames[head:][-tail:]])
 
     def fingerprint(self) -> Fingerprint:
         """Read anew at each call."""
@@ -50,6 +58,11 @@ class Excerpt:
 
     cut: Heard
     omitted: Spans
+
+    @property
+    def segment(self) -> Segment:
+        assert self.cut.segment  # a speaker file's cuts are never embedded again
+        return self.cut.segment
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The `verify` and `identify` jobs, from data to the scores that `decisions` turns into answers."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +12,17 @@ from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.data import read_data
 from sre.io.folders import require_speaker_folders
+from sre.io.speaker_file import SpeakerStore
 from sre.system.decisions import Identification, Verdict, identification
 from sre.system.enrolled_cuts import known_speakers
 from sre.system.enrolment import Enrolment
-from sre.system.overlaps import Overlap
 from sre.system.part import models_compete, require_scorers
 from sre.system.shared_audio import SharedAudio
 from sre.system.sources import (
     Cuts,
     Reader,
     StoredVectors,
+    can_share_audio,
     ids_and_speakers,
     listed_sources,
     shared_parts,
@@ -36,6 +37,21 @@ ANYONE = "enrolled"  # the name of the one speaker that `verify` is given
 SCORES_AT_ONCE = 1 << 22
 TESTS_AT_ONCE = 512
 SAME_RECORDING = "Both sides hold the same recording, which matches itself whoever speaks in it."
+SHARED = "About {:.0f} s of the test, such as an announcement, is in the enrolment too"
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A gallery's speakers, as they last from one call to the next."""
+
+    enrolment: Enrolment
+    printed_in: SpeakerStore | None
+
+    def shared_audio(self, reader: Reader, tests: Cuts) -> SharedAudio | None:
+        """None if either side is only vectors."""
+        if self.printed_in is None or not isinstance(tests, list):
+            return None
+        return SharedAudio(reader, self.printed_in)
 
 
 def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
@@ -50,39 +66,34 @@ def verify_data(
     system = reader.system
     require_scorers(system.parts)
     if speaker is None:
-        cuts, speaker = (
-            _one_speaker([reader.enrolment(it) for it in listed_sources(enroll)]),
-            ANYONE,
-        )
+        cuts, speaker = _one_speaker([reader.enrolment(it) for it in listed_sources(enroll)])
     else:
         cuts, speaker = _named_speaker(reader, enroll, speaker)
     faults: list[str] = []
     sides = cuts, _one_test(reader, test)
-    heard = all(isinstance(side, list) for side in sides)
+    heard = can_share_audio(*sides)
     enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults, heard)
     _require_usable(faults)
-    enrolment = enrol(system, enrolled, [speaker])
-    if heard:
-        shared = SharedAudio(reader, enrolled)
-        for overlap in shared.overlaps(tests.heard, Trials([speaker], tests.cuts.ids)):
-            return _shared_verdict(reader, shared, overlap, enrolment, tests.take(), threshold)
-    return _verdict(enrolment, speaker, tests.take(), threshold)
+    shared = SharedAudio(reader, enrolled) if heard else None
+    return _verdict(reader, enrol(system, enrolled, [speaker]), shared, speaker, tests, threshold)
 
 
 def verify_enrolled(
-    reader: Reader, enrolment: Enrolment, speaker: str, test: Any, threshold: float
+    reader: Reader, ready: Ready, speaker: str, test: Any, threshold: float
 ) -> Verdict:
-    """One of the models of `enrolment` against one test."""
+    """One of a gallery's speakers against one test."""
     faults: list[str] = []
-    (tests,) = reader.vectors(enrolment.parts_in_use, [_one_test(reader, test)], faults)
+    cut = _one_test(reader, test)
+    shared = ready.shared_audio(reader, cut)
+    (tests,) = reader.vectors(ready.enrolment.parts_in_use, [cut], faults, bool(shared))
     _require_usable(faults)
-    return _verdict(enrolment, speaker, tests.take(), threshold)
+    return _verdict(reader, ready.enrolment, shared, speaker, tests, threshold)
 
 
 def identify_job(
     system: "System", enroll: Any, test: Any, top: int, out_of_set: float, allow_pipes: bool
 ) -> Callable[[list[str]], Iterator[Identification]]:
-    """For `stream`. `enroll` is data, or an `Enrolment` that is ready."""
+    """For `stream`. `enroll` is data, or a gallery that is `Ready`."""
     if not 0 <= out_of_set < 1 or top < 1:
         raise SreError("out_of_set must be from 0 to below 1, and top at least 1")
     require_scorers(system.parts)
@@ -90,10 +101,7 @@ def identify_job(
     def answers(faults: list[str]) -> Iterator[Identification]:
         with Reader(system, allow_pipes) as reader:
             tests = reader.tests(test)
-            ready = isinstance(enroll, Enrolment)
-            enrolment, shared = (
-                (enroll, None) if ready else _enrolled(reader, enroll, tests, faults)
-            )
+            enrolment, shared = _enrolled(reader, enroll, tests, faults)
             if enrolment is None:
                 return
             speakers, calibrated = enrolment.models, enrolment.calibrator is not None
@@ -113,50 +121,44 @@ def _enrolled(
     reader: Reader, enroll: Any, tests: Cuts, faults: list[str]
 ) -> tuple[Enrolment | None, SharedAudio | None]:
     """Neither, if no cut is usable."""
+    if isinstance(enroll, Ready):
+        shared = enroll.shared_audio(reader, tests) if reader.omits_shared_audio else None
+        return enroll.enrolment, shared
     system, given = reader.system, reader.enrolment(enroll)
     require_speaker_folders(given)
-    heard = reader.omits_shared_audio(given, tests)
+    heard = reader.omits_shared_audio and can_share_audio(given, tests)
     (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults, heard)
     if not len(cuts):
         return None, None
     return enrol(system, cuts), SharedAudio(reader, cuts) if heard else None
 
 
-def _shared_verdict(
-    reader: Reader,
-    shared: SharedAudio,
-    overlap: Overlap,
-    enrolment: Enrolment,
-    test: Vectors,
-    threshold: float,
-) -> Verdict:
-    """For two sides that hold some of the same audio."""
-    if overlap.same_recording:
-        return _verdict(enrolment, overlap.model, test, threshold, [SAME_RECORDING])
-    seconds = sum(end - start for start, end in overlap.test.omitted)
-    found = f"About {seconds:.0f} s of the test, such as an announcement, is in the enrolment too"
-    if not reader.omits_shared_audio():
-        doubt = f"{found}, and a model with no voice detector cannot leave that out."
-        return _verdict(enrolment, overlap.model, test, threshold, [doubt])
-    if rest := shared.retrials(enrolment, [overlap]):
-        remark = f"{found}, and that shared audio was left out."
-        return _verdict(rest.enrolment, rest.trials.models[0], rest.tests, threshold, (), [remark])
-    doubt = f"{found}, and one side has no other speech."
-    return Verdict.of(0.0, enrolment.calibrator is not None, threshold, doubts=[doubt])
-
-
 def _verdict(
+    reader: Reader,
     enrolment: Enrolment,
+    shared: SharedAudio | None,
     speaker: str,
-    test: Vectors,
+    tests: StoredVectors,
     threshold: float,
-    doubts: Sequence[str] = (),
-    remarks: Sequence[str] = (),
 ) -> Verdict:
-    llr = float(enrolment.score(test, Trials([speaker], test.ids))[0])
+    test, calibrated = tests.take(), enrolment.calibrator is not None
+    scores = enrolment.score(test, trial := Trials([speaker], test.ids))
+    overlap = next(shared.overlaps(scores, tests.heard, trial), None) if shared else None
+    copied = enrolment.holds_copy(speaker, test) or (overlap and overlap.same_recording)
+    doubts, remarks = [SAME_RECORDING] if copied else [], []
+    if shared and overlap and not overlap.same_recording:
+        found = SHARED.format(sum(end - start for start, end in overlap.test.omitted))
+        if not reader.omits_shared_audio:
+            doubts.append(f"{found}, and a model with no voice detector cannot leave that out.")
+        elif rest := shared.retrials(enrolment, [overlap]):
+            enrolment, speaker, test = rest.enrolment, rest.trials.models[0], rest.tests
+            scores = enrolment.score(test, rest.trials)
+            remarks.append(f"{found}, and that shared audio was left out.")
+        else:
+            doubts.append(f"{found}, and one side has no other speech.")
+            scores[:] = 0
     seconds = _seconds(enrolment.cuts_of(speaker)), _seconds(test)
-    doubts = [SAME_RECORDING] if enrolment.holds_copy(speaker, test) else doubts
-    return Verdict.of(llr, enrolment.calibrator is not None, threshold, seconds, doubts, remarks)
+    return Verdict.of(float(scores[0]), calibrated, threshold, seconds, doubts, remarks)
 
 
 def _seconds(vectors: Vectors) -> float | None:
@@ -192,7 +194,7 @@ def _named_speaker(reader: Reader, enroll: Any, speaker: str) -> tuple[Cuts, str
     return own, speaker
 
 
-def _one_speaker(pieces: list[Cuts]) -> Cuts:
+def _one_speaker(pieces: list[Cuts]) -> tuple[Cuts, str]:
     """Files in different folders may share an id, and a speaker's subfolders look like speakers."""
     names = sorted({name for piece in pieces for name in ids_and_speakers(piece)[1] if name})
     several = f"the enrolment has {len(names)} speakers ({examples(names)})"
@@ -201,10 +203,12 @@ def _one_speaker(pieces: list[Cuts]) -> Cuts:
             log.warning("%s, who are taken to be one: --speaker picks one of them", several)
         cuts = [cut for piece in pieces if isinstance(piece, list) for cut in piece]
         once = {(cut.audio, cut.channel, cut.start, cut.end): cut for cut in cuts}.values()
-        return [replace(cut, labels={**cut.labels, "speaker": ANYONE}) for cut in once]
+        return [replace(cut, labels={**cut.labels, "speaker": ANYONE}) for cut in once], ANYONE
     if len(names) > 1:
         raise SreError(f"{several}: pick one with --speaker, or use `sre identify`")
+    if len(pieces) == 1 and isinstance(pieces[0], StoredVectors) and pieces[0].printed_in:
+        return pieces[0], names[0]
     vectors = read_data([it if isinstance(it, list) else it.take() for it in pieces])
     assert isinstance(vectors, Vectors)
     labels = {**vectors.labels, "speaker": np.full(len(vectors), ANYONE)}
-    return StoredVectors.of(replace(vectors, labels=labels))
+    return StoredVectors.of(replace(vectors, labels=labels)), ANYONE

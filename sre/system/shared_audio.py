@@ -1,5 +1,6 @@
 """Scoring trials again without the audio that both sides hold, such as one announcement."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from sre.frontend.frontend import require_speech
 from sre.frontend.speech import CutReader
 from sre.frontend.timeline import Timeline
 from sre.io.audio import Audio
+from sre.io.speaker_file import SpeakerStore
 from sre.io.speech_labels import LABEL, as_label, speech_spans
 from sre.scoring.driver import rows_by_model
 from sre.system.enrolment import Enrolment
@@ -42,19 +44,32 @@ class Retrials:
 class SharedAudio:
     """Serves one job, in which it embeds an excerpt once however many trials it is in."""
 
-    def __init__(self, reader: Reader, cuts: StoredVectors) -> None:
-        self._speech = reader.system.speech
-        self._cuts_of = {
-            name: [cuts.heard[row] for row in rows]
-            for name, rows in rows_by_model(cuts.cuts).items()
-        }
+    def __init__(self, reader: Reader, cuts: StoredVectors | SpeakerStore) -> None:
+        self._speech, self._prints = reader.system.speech, reader.prints
+        self._store = cuts.printed_in if isinstance(cuts, StoredVectors) else cuts
+        self._cuts_of: dict[str, list[Heard]] = {}
+        if isinstance(cuts, StoredVectors) and cuts.heard:
+            for name, rows in rows_by_model(cuts.cuts).items():
+                self._cuts_of[name] = [cuts.heard[row] for row in rows]
         self._table = reader.enter_context(scratch_rows())  # vectors, then quality measures
         self._rows: dict[Excerpt, int] = {}
         self._example: Vectors | None = None
 
-    def overlaps(self, tests: Sequence[Heard], trials: Trials) -> Iterator[Overlap]:
-        """`tests` are in the order of `trials.tests`."""
-        return overlaps(self._cuts_of, tests, trials)
+    def overlaps(self, scores: Array, tests: Sequence[Heard], trials: Trials) -> Iterator[Overlap]:
+        """`tests` are in the order of `trials.tests`.
+
+        A speaker file may hold very many people, so only those whom `scores` favour are read.
+        """
+        if self._store is None:
+            yield from overlaps(self._cuts_of, tests, trials)
+        elif len(places := np.flatnonzero(scores > 0)):
+            pairs = trials.take(places).pairs if trials.pairs else np.divmod(places, len(tests))
+            assert pairs
+            used, models = np.unique(pairs[0], return_inverse=True)
+            favoured = Trials([trials.models[it] for it in used], trials.tests, (models, pairs[1]))
+            self._read_prints(self._store, set(favoured.models) - self._cuts_of.keys())
+            for overlap in overlaps(self._cuts_of, tests, favoured):
+                yield replace(overlap, place=int(places[overlap.place]))
 
     def correct(
         self, scores: Array, enrolment: Enrolment, tests: Sequence[Heard], trials: Trials
@@ -63,7 +78,7 @@ class SharedAudio:
 
         Where that leaves one side with no voice, there is no evidence and the score is 0.
         """
-        found = (it for it in self.overlaps(tests, trials) if not it.same_recording)
+        found = (it for it in self.overlaps(scores, tests, trials) if not it.same_recording)
         most = max(1, NUMBERS_AT_ONCE // sum(part.dimension for part in enrolment.parts_in_use))
         while some := list(islice(found, most)):
             scores[[it.place for it in some]] = 0
@@ -73,9 +88,11 @@ class SharedAudio:
     def retrials(self, enrolment: Enrolment, found: Sequence[Overlap]) -> Retrials | None:
         """Of the overlaps that leave a voice on both sides, if any do.
 
-        Models that compete stay as they are, or one trial would move the scores of the others.
+        Models from a speaker file stay as they are. So do those that compete, or one trial would
+        move the scores of the others.
         """
-        fixed = enrolment.out_of_set is not None or models_compete(enrolment.parts)
+        compete = enrolment.out_of_set is not None or models_compete(enrolment.parts)
+        fixed = compete or self._store is not None
         excerpts = [own for it in found for own in (it.test, *(() if fixed else it.enrolled))]
         self._embed(enrolment.parts_in_use, excerpts)
 
@@ -98,6 +115,18 @@ class SharedAudio:
         places, model_places, test_places = np.array(listed).T
         vectors, pairs = self._vectors(list(tests)), (model_places, test_places)
         return Retrials(enrolment, vectors, Trials(names, vectors.ids, pairs), places.tolist())
+
+    def _read_prints(self, store: SpeakerStore, models: set[str]) -> None:
+        if not models:
+            return
+        of_cut: dict[str, list[Heard]] = {}
+        of_speaker: dict[str, list[Heard]] = defaultdict(list)
+        with store.reading() as database:
+            for name, speaker, frames in database.audio_prints(models):
+                of_cut[name] = [Heard.of(None, frames, self._prints)]
+                of_speaker[speaker] += of_cut[name]
+        removed = [Heard(None, self._prints, 0, 0)]  # by another process, since the job began
+        self._cuts_of |= {it: of_speaker.get(it) or of_cut.get(it, removed) for it in models}
 
     def _has_voice(self, excerpt: Excerpt) -> bool:
         return self._rows[excerpt] != NO_VOICE
@@ -127,7 +156,7 @@ class SharedAudio:
         return Vectors(
             [str(at) for at in range(len(excerpts))],
             array,
-            label_columns([it.cut.segment.labels for it in excerpts]),
+            label_columns([it.segment.labels for it in excerpts]),
             dict(zip(self._example.quality, measures.T, strict=True)),
             self._example.fingerprint,
         )
@@ -135,7 +164,7 @@ class SharedAudio:
 
 def _segment(name: str, excerpt: Excerpt) -> Segment:
     """Where the user has marked the speech, the shared audio is taken out of the marks."""
-    segment = replace(excerpt.cut.segment, id=name)
+    segment = replace(excerpt.segment, id=name)
     if (marked := speech_spans(segment)) is None:
         return segment
     kept = np.vstack([marked.clip(*it) for it in _outside(excerpt.omitted, np.inf).regions])

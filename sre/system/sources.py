@@ -23,7 +23,7 @@ from sre.io.data import read_data
 from sre.io.kaldi.archive import read_archive
 from sre.io.kinds import Kind, kind_of
 from sre.io.speaker_database import SpeakerDatabase
-from sre.io.speaker_file import SpeakerFile, is_speaker_file
+from sre.io.speaker_file import SpeakerFile, SpeakerStore, is_speaker_file
 from sre.io.vectors import read_vector_blocks
 from sre.scoring.model_rows import KeptRows
 from sre.system.enrolled_cuts import read_enrolled, read_model_rows, require_suits
@@ -50,6 +50,7 @@ class StoredVectors:
     rows: Array  # (cuts,) each one's row of the table
     model_rows: dict[str, KeptRows] = field(default_factory=dict)  # that a speaker file kept
     heard: Sequence[Heard] = ()  # each cut's audio, where it is to be searched for repeats
+    printed_in: SpeakerStore | None = None  # their speaker file, if it has prints of their audio
 
     @classmethod
     def of(cls, vectors: Vectors) -> "StoredVectors":
@@ -80,10 +81,15 @@ class Reader(ExitStack):
         super().__init__()
         self.system, self.allow_pipes = system, allow_pipes
 
-    def omits_shared_audio(self, *sides: Cuts) -> bool:
-        """Models without a voice detector hear all the audio, and vectors have none."""
-        speech = self.system.speech
-        return bool(speech and speech.detector) and all(isinstance(it, list) for it in sides)
+    @property
+    def omits_shared_audio(self) -> bool:
+        """A model without a voice detector hears all the audio."""
+        return bool(self.system.speech and self.system.speech.detector)
+
+    @cached_property
+    def prints(self) -> ScratchRows:
+        """The table of every `Heard` of the job."""
+        return self.enter_context(scratch_rows(np.uint32))
 
     def tests(self, source: Any) -> Cuts:
         """Any data. No audio is decoded yet."""
@@ -112,17 +118,18 @@ class Reader(ExitStack):
             note_inputs([path])
             with SpeakerFile(path).reading() as database:
                 if len(items) == 1:
-                    return self.speakers(database, path, speaker)
+                    return self.speakers(database, SpeakerFile(path), speaker)
                 require_suits(self.system, database, path)
         return self.tests(items)
 
     def speakers(
-        self, database: SpeakerDatabase, name: object, speaker: str | None = None
+        self, database: SpeakerDatabase, store: SpeakerStore, speaker: str | None = None
     ) -> StoredVectors:
         """Everyone in a speaker file, or one of them."""
-        cuts = read_enrolled(self.system, database, name, speaker)
+        cuts = read_enrolled(self.system, database, store, speaker)
         rows = read_model_rows(self.system, database, speaker and str(cuts.label("speaker")[0]))
-        return replace(StoredVectors.of(cuts), model_rows=rows)
+        printed_in = store if database.has_audio_prints() else None
+        return replace(StoredVectors.of(cuts), model_rows=rows, printed_in=printed_in)
 
     def vectors(
         self, parts: Sequence[Part], sides: Sequence[Cuts], faults: list[str], heard: bool = False
@@ -179,10 +186,6 @@ class Reader(ExitStack):
         for _, block, own in self._blocks(parts, [tests[row] for row in rows], faults, heard):
             yield from ((block.take(at), own[at]) for at in blocks(len(block), size))
 
-    @cached_property
-    def _prints(self) -> ScratchRows:
-        return self.enter_context(scratch_rows(np.uint32))
-
     def _blocks(
         self, parts: Sequence[Part], cuts: list[Segment], faults: list[str], heard: bool
     ) -> Iterator[tuple[Array, Vectors, list[Heard]]]:
@@ -191,7 +194,10 @@ class Reader(ExitStack):
         for block in extract_blocks(self.system.speech, parts, cuts, with_prints=heard):
             faults.extend(block.faults)
             usable = list(compress(islice(waiting, len(block.good)), block.good))
-            own = [Heard.of(*it, self._prints) for it in zip(usable, block.prints, strict=heard)]
+            own = [
+                Heard.of(cut, np.column_stack([it.bits, it.loud]), self.prints)
+                for cut, it in zip(usable, block.prints, strict=heard)
+            ]
             yield block.good, join_parts(block.vectors), own
 
     def _kept(self, pieces: Iterable[Vectors]) -> StoredVectors:
@@ -215,6 +221,11 @@ def shared_parts(parts: Sequence[Part], *sides: Cuts) -> list[Part]:
     if not shared:
         raise different_parts()
     return shared
+
+
+def can_share_audio(cuts: Cuts, tests: Cuts) -> bool:
+    """Whether enough is known of both sides to find the audio that they share."""
+    return isinstance(tests, list) and (isinstance(cuts, list) or cuts.printed_in is not None)
 
 
 def listed_sources(data: Any) -> list[Any]:

@@ -26,6 +26,7 @@ from sre.system.sources import (
     Cuts,
     Reader,
     StoredVectors,
+    can_share_audio,
     ids_and_speakers,
     listed_sources,
     shared_parts,
@@ -67,7 +68,7 @@ class ScoreJob:
             parts = self.untrained.parts(reader, cuts, tests)
             compete = out_of_set is not None or models_compete(parts)
             needed = _needed(cuts, tests, trials, compete)
-            heard = reader.omits_shared_audio(*needed)
+            heard = reader.omits_shared_audio and can_share_audio(*needed)
             enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults, heard)
             if self.untrained.backend:  # a speaker file's rows are the model's own back-ends'
                 enrolled = replace(enrolled, model_rows={})

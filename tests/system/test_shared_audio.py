@@ -12,6 +12,7 @@ import sre
 from sre.augment.channels import transcode
 from sre.datasets.synthetic import synthesise
 from sre.frontend.speech import SpeechSettings, build_speech_finder
+from sre.io.speaker_file import SpeakerFile
 from sre.system import overlaps, shared_audio
 
 RATE = 8000
@@ -129,6 +130,35 @@ def test_marked_speech_stays_marked(system, calls):
     first, second = (sre.read_data(calls / f"announced/enroll/{it}/0.wav") for it in (100, 101))
     verdict = system.verify(first, [replace(second[0], labels={"speech": "0-8.5"})])
     assert "left out" in verdict.notes[-1] and 1 < verdict.test_seconds < 2.6
+
+
+def test_a_speaker_file_has_it_left_out_of_the_test(system, calls, tmp_path):
+    gallery, tests = sre.Gallery(path := tmp_path / "staff.spk", system), calls / "announced/test"
+    gallery.enroll(cuts := sorted(calls.glob("announced/enroll/*/0.wav"))[0], "Ann")
+    vector = system.extract(cuts, part="all")
+    apart, fooled = (system.score(vector, it).values for it in (calls / "plain/test", tests))
+    corrected = system.score(path, tests).values
+    assert (fooled > 0).all()
+    assert np.abs(corrected - apart).mean() < np.abs(fooled - apart).mean() / 2
+    for answers in gallery.identify(tests), system.identify(path, tests):
+        np.testing.assert_allclose([it.matches[0].llr for it in answers], corrected, atol=0.01)
+    for verdict in gallery.verify("Ann", tests / "101"), system.verify(path, tests / "101"):
+        assert verdict.llr == pytest.approx(corrected[1], abs=0.01)
+        assert "left out" in verdict.notes[-1]
+
+
+def test_an_audio_print_is_bounded_knows_a_copy_and_is_erased(system, tmp_path):
+    gallery, long = sre.Gallery(path := tmp_path / "staff.spk", system), talk(100, seconds=25)
+    gallery.enroll((long, RATE), "Ann")
+    gallery.enroll(system.extract([(talk(it), RATE) for it in (101, 102)], part="all"), "Bo")
+    assert "same recording" in gallery.verify("Ann", (transcode(long, RATE, "gsm"), RATE)).notes[0]
+    assert gallery.verify("Bo", (talk(101, 1), RATE), prior=0.999).notes == []
+    with SpeakerFile(path).reading() as database:
+        ((_, _, frames),) = database.audio_prints({"Ann"})
+    pieces = [it.tobytes() for it in np.split(frames, 150)]
+    assert frames.nbytes == 6000 and sum(it in path.read_bytes() for it in pieces) > 100
+    gallery.remove("Ann")
+    assert not any(it in path.read_bytes() for it in pieces if any(it))
 
 
 def test_models_that_compete_lose_it_from_the_test(system, calls):
