@@ -142,5 +142,5 @@ def cells(figures):
 
 
 if __name__ == "__main__":
-    with workers():
+    with workers(1):
         main()
