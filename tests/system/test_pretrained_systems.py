@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import sre
+from sre.datasets.synthetic import synthesise
 from sre.evaluation.metrics import measure
+from sre.io.audio import write_audio
 from tests.embedders.onnx_networks import METADATA, write_network
 
 FUSION = Path(__file__).parents[2] / "recipes/pretrained/fusion.toml"
@@ -40,6 +42,26 @@ def test_a_bare_network_gives_cosines_and_says_so(cli, tiny, network, tmp_path):
     facts = json.loads(cli("info", network, "--json").out)
     assert not facts["calibrated"] and facts["parts"]["main"]["features"]["window"] == "povey"
     cli("extract", a, *model, "--out", network, "--force", status=2)
+
+
+def test_a_bare_network_clusters_and_diarizes(cli, tiny, network, tmp_path):
+    cli("cluster", tiny.enroll, "--model", network, "--speakers", 6, "--out", tmp_path / "groups")
+    assert len({it.split()[1] for it in (tmp_path / "groups").read_text().splitlines()}) == 6
+    write_audio(
+        tmp_path / "talk.wav", np.concatenate([synthesise(it, 0, 0, 6) for it in (1, 2)]), 8000
+    )
+    cli(
+        "diarize",
+        tmp_path / "talk.wav",
+        "--model",
+        network,
+        "--speakers",
+        2,
+        "--out",
+        tmp_path / "a.rttm",
+    )
+    turns = sre.read_rttm(tmp_path / "a.rttm")
+    assert turns[0].speaker != turns[-1].speaker
 
 
 @pytest.mark.parametrize("command", [("adapt", "--model"), ("train", "--from")])
