@@ -95,10 +95,13 @@ def _first_fit(parts: list[Part], settings: SystemSettings, source: Data) -> Pie
     """A bare network has no back-end or calibration to move, so they are trained."""
     speech = build_speech_finder(settings.speech, [])
     vectors = _vectors(speech, parts, source)
-    if len(vectors[0]) < FEWEST_TO_CENTRE:
+    speakers = set(vectors[0].label("speaker").tolist())
+    if len(vectors[0]) < FEWEST_TO_CENTRE or (
+        "" not in speakers and len(speakers) < FEWEST_IMPOSTORS
+    ):
         raise SreError(
-            f"a network's first back-end needs {FEWEST_TO_CENTRE} or more cuts, of several "
-            f"speakers, and there are {len(vectors[0])}: add audio"
+            f"a network's first back-end needs {FEWEST_TO_CENTRE} or more cuts, of "
+            f"{FEWEST_IMPOSTORS} or more speakers: add audio, or use the network as it is"
         )
     log.info("fitting the network's back-end to %d cuts", len(vectors[0]))
     trainers: list[Trainer] = [

@@ -291,7 +291,7 @@ def _speech_finder(
     settings: SystemSettings, parts: Sequence[Part], earlier: System | None, data: Data
 ) -> SpeechFinder | None:
     kept = earlier.speech if earlier and earlier.settings.speech == settings.speech else None
-    is_new_network = not earlier and any(it.embedder for it in parts)
+    is_new_network = not (earlier and earlier.speech) and any(it.embedder for it in parts)
     if not isinstance(data, Vectors) or is_new_network:
         frontends = [it.frontend for it in parts if it.frontend]
         return build_speech_finder(settings.speech, frontends, kept.detector if kept else None)

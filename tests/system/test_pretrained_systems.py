@@ -84,8 +84,9 @@ def test_it_is_fitted_on_its_own_vectors_with_any_back_end(tiny, network):
     ):
         assert system.verify(tiny.cut(0, 0), tiny.cut(0, 1)).calibrated
         assert system.speech.detector is None and system.adapt(vectors).calibrator
-    with pytest.raises(sre.SreError, match="20 or more cuts"):
-        bare.adapt(vectors.take(np.arange(5)))
+    for few in (np.arange(0, 144, 12), np.arange(24)):
+        with pytest.raises(sre.SreError, match="20 or more cuts, of 5 or more speakers"):
+            bare.adapt(vectors.take(few))
     assert bare.adapt(sre.Vectors(vectors.ids, vectors.array)).calibrator is None
 
 
