@@ -32,8 +32,8 @@ def train_backend(
     >>> train_backend("plda", vectors, speakers, lda_dimension=10).dimension
     20
     """
-    table = {"lcmv" if name == "mvdr" else name: settings} if settings else {}
-    chosen = settings_of(BackendSettings, {"name": name, **table})
+    table: str = "lcmv" if name == "mvdr" else name
+    chosen = settings_of(BackendSettings, {"name": name, table: settings})
     return train_scorer(chosen, NormalisationSettings(), _vectors(vectors, "vectors", speakers))
 
 

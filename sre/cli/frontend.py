@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from sre.core.errors import SreError
 if TYPE_CHECKING:
     from sre.core.segment import Segment
     from sre.frontend.frontend import Frontend
+    from sre.frontend.speech import SpeechFinder
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +42,17 @@ def features(
 ) -> None:
     """Write the normalised speech frames of DATA as a Kaldi archive."""
     from sre.core.parallel import workers
-    from sre.frontend.segments import each_usable, segment_features
+    from sre.frontend.segments import each_usable
+    from sre.frontend.speech import heard_frames
     from sre.io.kaldi.archive import write_archive
     from sre.system.streams import report_bad_cuts
 
-    frontend = _frontend(model, part, config, overrides or [])
+    speech, frontend = _frontend(model, part, config, overrides or [])
     segments = _segments(data, labels, allow_pipes)
     faults: list[str] = []
     with workers(jobs):
-        made = each_usable(lambda s: segment_features([frontend], s), segments, "Features", faults)
-        write_archive(out, ((segment.id, it.frames) for segment, (it,) in made))
+        made = each_usable(partial(heard_frames, speech, frontend), segments, "Features", faults)
+        write_archive(out, ((segment.id, frames) for segment, frames in made))
     log.info("wrote the features of %d cuts to %s", len(segments) - len(faults), out)
     report_bad_cuts(None, faults, on_bad)
 
@@ -79,15 +82,20 @@ def sad(
     allow_pipes: AllowPipes = False,
 ) -> None:
     """Find the speech in DATA."""
+    from msgspec import structs
+
     from sre.core.parallel import workers
-    from sre.frontend.segments import each_usable, segment_speech
+    from sre.frontend.segments import each_usable
+    from sre.frontend.speech import heard_spans
     from sre.io.speech_labels import LABEL, write_speech_labels
     from sre.io.tables.rttm import write_speech_rttm
     from sre.system.streams import report_bad_cuts
 
     chosen = [f"frontend.sad.method={method}"] if method else []
-    frontend = _frontend(model, part, config, [*(overrides or []), *chosen])
-    segments = _segments(data, labels, allow_pipes)
+    speech, frontend = _frontend(model, part, config, [*(overrides or []), *chosen], any_part=True)
+    if method:  # it is shown alone
+        speech = structs.replace(speech, detector=None)
+    segments = [speech.with_side(it) for it in _segments(data, labels, allow_pipes)]
     if method and not labels:  # a detector that is named outranks the directory's utt2speech
         segments = [replace(it, labels={**it.labels, LABEL: ""}) for it in segments]
     if plot:
@@ -96,7 +104,7 @@ def sad(
         check_plots(plot, len(segments))
     faults: list[str] = []
     with workers(jobs):
-        found = list(each_usable(lambda s: segment_speech(frontend, s)[1], segments, "SAD", faults))
+        found = list(each_usable(partial(heard_spans, speech, frontend), segments, "SAD", faults))
     (write_speech_labels if out.name == f"utt2{LABEL}" else write_speech_rttm)(out, found)
     if plot:
         write_plots(plot, found, frontend.settings.rate)
@@ -164,31 +172,50 @@ def _segments(data: str, labels: Path | None, allow_pipes: bool) -> list["Segmen
 
 
 def _frontend(
-    model: Path | None, part: str | None, config: Path | None, overrides: list[str]
-) -> "Frontend":
-    """That of the model, if there is one, with the settings laid over it."""
+    model: Path | None,
+    part: str | None,
+    config: Path | None,
+    overrides: list[str],
+    *,
+    any_part: bool = False,
+) -> tuple["SpeechFinder", "Frontend"]:
+    """Those of the model, if there is one, with the settings laid over them.
+
+    With `any_part`, a network counts as having the front end that measures its speech.
+    """
     from sre.frontend.frontend import Frontend
     from sre.frontend.segments import build_frontend
     from sre.frontend.settings import FrontendSettings, SadSettings
+    from sre.frontend.speech import build_speech_finder
     from sre.io.model_file import read_header
+    from sre.io.network_file import names_network
     from sre.system.settings import PartSettings, SystemSettings, read_settings
     from sre.system.system import load
 
-    base, saved = None, {}
-    if model and read_header(model).kind == "SadModel":
+    base, saved, finder = None, {}, None
+    if model and not names_network(model) and read_header(model).kind == "SadModel":
         own = FrontendSettings(sad=SadSettings(method="mlp", model=str(model)))
         base = SystemSettings(parts={"main": PartSettings(frontend=own)})
     elif model:
-        saved = {it.name: it.frontend for it in load(model).parts if it.frontend}
+        system = load(model)
+        finder = system.speech
+        meter = finder.meter if finder and any_part else None
+        saved = {it.name: found for it in system.parts if (found := it.frontend or meter)}
         if not saved:
-            raise SreError(f"{model} was trained on vectors, and so has no front end")
+            reason = "has only networks" if finder else "was trained on vectors"
+            raise SreError(f"{model} {reason}, and so has no front end")
         parts = {name: PartSettings(frontend=it.settings) for name, it in saved.items()}
-        base = SystemSettings(parts=parts)
-    parts = read_settings(config, overrides, base=base).parts
+        base = SystemSettings(parts=parts, speech=system.settings.speech)
+    chosen = read_settings(config, overrides, base=base)
+    parts = chosen.parts
     name = part or next(iter(parts))
     if name not in parts:
         raise SreError(f"there is no part {name!r}: choose from {', '.join(parts)}")
     settings, old = parts[name].frontend, saved.get(name)
     if old and old.sad_model and old.settings.sad.model == settings.sad.model:
-        return Frontend(settings, old.sad_model)
-    return build_frontend(settings)
+        frontend = Frontend(settings, old.sad_model)
+    else:
+        frontend = build_frontend(settings)
+    if finder and finder.detector and base and base.speech == chosen.speech:
+        return finder, frontend
+    return build_speech_finder(chosen.speech, [frontend]), frontend

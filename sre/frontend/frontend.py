@@ -50,6 +50,10 @@ class Frontend(Model, frozen=True, tag="Frontend"):
         return Framing(s.width, s.hop, s.window, s.pre_emphasis, s.remove_dc, s.snip_edges)
 
     @property
+    def rate(self) -> int:
+        return self.settings.rate
+
+    @property
     def step(self) -> float:
         """Seconds from one frame to the next."""
         return self.settings.hop / self.settings.rate

@@ -7,13 +7,15 @@ from typing import Annotated, Literal, Protocol
 import numpy as np
 from msgspec import Meta
 
-from sre.core.model import Model, Settings
+from sre.core.errors import BadAudio
+from sre.core.model import Array, Model, Settings
 from sre.core.segment import Segment
 from sre.frontend.cut import Cut, Degrade, naming
 from sre.frontend.frontend import LEAST_SPEECH, Frontend, require_speech
 from sre.frontend.pauses import Pauses
+from sre.frontend.sad.decisions import to_spans
 from sre.frontend.sad.voice import VoiceDetector
-from sre.frontend.segments import load_voice_detector
+from sre.frontend.segments import load_voice_detector, segment_speech
 from sre.frontend.settings import FrontendSettings
 
 
@@ -46,6 +48,12 @@ class SpeechFinder(Model, frozen=True, tag="SpeechFinder"):
     @property
     def two_sided(self) -> bool:
         return self.detector is not None or self.meter.two_sided
+
+    def with_side(self, segment: Segment) -> Segment:
+        """With this finder's channel, unless it names its own."""
+        if segment.channel is None and self.channel is not None:
+            return replace(segment, channel=self.channel)
+        return segment
 
     def find(self, cut: Cut) -> None:
         """Leaves only the voice in the cut, unless the user has marked its speech."""
@@ -119,6 +127,26 @@ class CutReader:
 
     def load(self, segment: Segment) -> Cut:
         """With all its audio, before the voice is found."""
-        if segment.channel is None and self.speech.channel is not None:
-            segment = replace(segment, channel=self.speech.channel)
+        segment = self.speech.with_side(segment)
         return Cut(segment, sorted(self.rates), with_other=self.with_other, degrade=self.degrade)
+
+
+def heard_frames(speech: SpeechFinder, frontend: Frontend, segment: Segment) -> Array:
+    """The (frames, features) that a part with this front end gets of the segment."""
+    cut = CutReader.of(speech, [frontend])(segment)
+    with naming(segment):
+        return cut.features(frontend).frames
+
+
+def heard_spans(speech: SpeechFinder, frontend: Frontend, segment: Segment) -> Array:
+    """Where those frames lie, as (count, 2) seconds. There are none where nobody speaks."""
+    if speech.detector is None:
+        return segment_speech(frontend, speech.with_side(segment))[1]
+    cut = CutReader.of(speech, [frontend]).load(segment)
+    cut.recording(frontend.rate)  # which refuses stored features
+    try:
+        speech.find(cut)
+        frames = (cut.speech_times(frontend) / frontend.step).astype(int)
+    except BadAudio:
+        return np.empty((0, 2))
+    return to_spans(np.bincount(frames) > 0, frontend.step)

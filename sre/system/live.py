@@ -1,6 +1,5 @@
 """Audio that arrives in chunks, and its vector or verdict so far."""
 
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ class Stream:
     """
 
     def __init__(self, rate: int, system: System | str | Path | None = None) -> None:
-        if not (isinstance(rate, Real) and 4000 <= rate <= 384_000):
+        if not 4000 <= rate <= 384_000:
             raise SreError(f"rate is the samples in a second, from 4000 to 384000, not {rate!r}")
         self.rate = int(rate)
         self.system = system if isinstance(system, System) else load(system)

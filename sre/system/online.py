@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class Online:
     period: int
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.period, Integral) and 1 <= self.period <= MOST_FRAMES):
+        if not (isinstance(self.period, int | np.integer) and 1 <= self.period <= MOST_FRAMES):
             raise SreError(f"the period is a whole number of frames from 1 up, not {self.period}")
 
     def matrices(

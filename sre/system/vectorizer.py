@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class AudioVectorizer(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        system: System | str | os.PathLike[str] | None = None,
+        system: System | str | Path | None = None,
         *,
         part: str | None = None,
         rate: int | None = None,
@@ -40,7 +41,7 @@ class AudioVectorizer(TransformerMixin, BaseEstimator):
     def fit(self, X: Any = None, y: Any = None) -> "AudioVectorizer":
         """Loads the model. It learns nothing from the data."""
         given = self.system
-        self.system_ = given if isinstance(given, System) else load(given and os.fspath(given))
+        self.system_ = given if isinstance(given, System) else load(given)
         self.system_.chosen_parts(self.part)
         return self
 

@@ -1,12 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 
+import sre
 from sre.datasets.synthetic import synthesise, write_voices
 from sre.embedders.gmm_embedder import GmmEmbedder
 from sre.frontend.sad.trained import SadModel
 from sre.frontend.segments import build_frontend
 from sre.frontend.settings import FrontendSettings
+from sre.frontend.speech import SpeechSettings, build_speech_finder
 from sre.io.bundled import bundled_path
 from sre.io.kaldi.archive import read_archive
 from sre.io.model_file import digest, load_model
@@ -14,6 +19,8 @@ from sre.io.tables.rttm import read_rttm
 from sre.system.part import Part
 from sre.system.settings import SystemSettings
 from sre.system.system import System
+
+RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +57,27 @@ def test_features_of_a_model(cli, cut, tmp_path):
     for more, width in ([], 15), (["--part", "7", "--set", "frontend.deltas=0"], 7):
         cli("features", cut, "--out", tmp_path / "f.ark", "--model", model, *more)
         assert dict(read_archive(tmp_path / "f.ark"))["cut"].shape[1] == width
+
+
+def test_both_commands_follow_a_models_voice_detector(cli, cut, tmp_path):
+    samples = soundfile.read(cut)[0]
+    samples[2000:10000] += 0.2 * np.sin(np.arange(8000) * 0.5)  # a beep
+    soundfile.write(cut, samples, 8000)
+    speech, released = SpeechSettings(detector="voice"), sre.load(RELEASED / "plda.sre")
+    settings = replace(released.settings, speech=speech)
+    system = replace(released, settings=settings, speech=build_speech_finder(speech, []))
+    system.save(model := tmp_path / "m.sre")
+    cli("features", cut, "--out", ark := tmp_path / "f.ark", "--model", model)
+    assert system.extract(ark).array == pytest.approx(system.extract(cut).array, abs=1e-4)
+    cli("sad", cut, "--out", rttm := tmp_path / "a.rttm", "--model", model)
+    assert extent(rttm) == pytest.approx((2, 5), abs=0.5)
+    seconds = sum(it.end - it.start for it in read_rttm(rttm))
+    assert seconds == pytest.approx(len(dict(read_archive(ark))["cut"]) / 100, abs=0.01)
+    for other in ("--method", "energy"), ("--set", "speech.detector=none"):
+        cli("sad", cut, "--out", rttm, "--model", model, *other)
+        assert extent(rttm)[0] < 1
+    soundfile.write(cut, samples[:12000], 8000)
+    assert "1 have none" in cli("sad", cut, "--out", rttm, "--model", model).err
 
 
 def test_bad_files_are_named_after_the_rest_is_written(cli, cut, tmp_path):
