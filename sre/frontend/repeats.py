@@ -9,11 +9,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import soxr
 
-from sre.core.jit import kernel
+from sre.core.jit import intrinsic, kernel
 from sre.core.model import Array
 from sre.frontend.contours import smooth
 from sre.frontend.recording import Recording
@@ -34,7 +35,9 @@ GLANCE = 6  # frames on each side that decide whether a candidate is followed
 SHORTEST, ERRORS, EVIDENCE = 0.9, 0.22, 30.0  # see `shared_spans`
 
 INDEX_SHIFTS = 0, 8, 16  # of the 16 bits that an index files a frame under
-INDEX_ERRORS = 5  # that the frame's other bits may have
+INDEX_ERRORS = 16  # that its other bits and those of a later frame may have
+LATER = 7  # frames, by when two voices of one pitch have parted
+INDEX_GLANCE = 6.0  # bits of evidence; one good stretch is enough to find a recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +67,15 @@ class FingerprintIndex:
         frames = frames[np.argsort(keys, kind="stable")]
         counts = [np.bincount(row, minlength=1 << 16) for row in keys]
         starts = np.pad(np.cumsum(counts, axis=1, dtype=np.int32), [(0, 0), (1, 0)])
+        owners = np.arange(len(fingerprints), dtype=np.int32).repeat(np.diff(edges))
         unmarked = np.zeros(np.diff(edges).max(), bool)
-        self._tables = starts, frames, bits[frames], edges, bits, loud, unmarked
+        words = np.concatenate([_words(it.bits) for it in fingerprints])
+        self._tables = starts, frames, words[frames], owners, edges, bits, loud, unmarked
 
     def sharing(self, other: Fingerprint, wanted: Array) -> Array:
         """A mask of the `wanted` recordings that hold audio of `other`, each judged alone."""
         unfound = wanted.copy()
-        _strike_off(*self._tables, other.bits, other.loud, unfound, round(SHORTEST / STEP))
+        _strike_off(*self._tables, other.bits, other.loud, _words(other.bits), unfound)
         return wanted & ~unfound
 
 
@@ -107,6 +112,13 @@ def shared_spans(
         to_spans(widen(side[2], round(pad / STEP)), STEP) for side in (own, other)
     )
     return spans, other_spans
+
+
+def _words(bits: Array) -> Array:
+    """Each frame's bits beside those of a later one."""
+    words = bits.astype(np.uint64)
+    words[:-LATER] |= words[LATER:] << BITS
+    return words
 
 
 def _bands(samples: Array, rate: int) -> Array:
@@ -163,7 +175,10 @@ def _match(sides: tuple, shortest: int, errors: float, evidence: float) -> None:
             for _ in range(CROWD):
                 if u < 0:
                     break
-                if not (shared[t] and other_shared[u]):
+                if not (shared[t] and other_shared[u]) and (
+                    _glance(bits, loud, other_bits, other_loud, t, u, 0, len(bits), errors)
+                    > evidence / 10
+                ):
                     back, on = _extent(sides, t, u, shortest, errors, evidence)
                     if back + on:
                         shared[t - back : t + on] = True
@@ -176,14 +191,15 @@ def _strike_off(
     starts: Array,
     frames: Array,
     words: Array,
+    owners: Array,
     edges: Array,
     bits: Array,
     loud: Array,
     unmarked: Array,
     other_bits: Array,
     other_loud: Array,
+    other_words: Array,
     unfound: Array,
-    shortest: int,
 ) -> None:
     """Clears the entry of `unfound` for each recording of an index that has a match."""
     other, left = (other_bits, other_loud, np.zeros(len(other_bits), np.bool_)), unfound.sum()
@@ -191,15 +207,39 @@ def _strike_off(
         for row in range(len(INDEX_SHIFTS) if other_loud[u] and left else 0):
             key = other_bits[u] >> INDEX_SHIFTS[row] & 0xFFFF
             for entry in range(starts[row, key], starts[row, key + 1]):
-                if _ones(words[row, entry] ^ other_bits[u]) > INDEX_ERRORS:
+                if _ones(words[row, entry] ^ other_words[u]) > INDEX_ERRORS:
                     continue
-                owner = np.searchsorted(edges, frames[row, entry], "right") - 1
-                if unfound[owner]:
-                    start, stop = edges[owner], edges[owner + 1]
+                t = frames[row, entry]
+                owner = owners[t]
+                start, stop = edges[owner], edges[owner + 1]
+                if unfound[owner] and (
+                    _glance(bits, loud, other_bits, other_loud, t, u, start, stop, ERRORS)
+                    > INDEX_GLANCE
+                ):
                     sides = (bits[start:stop], loud[start:stop], unmarked) + other  # noqa: RUF005
-                    t = frames[row, entry] - start
-                    if sum(_extent(sides, t, u, shortest, ERRORS, EVIDENCE)):
+                    if sum(_extent(sides, t - start, u, round(SHORTEST / STEP), ERRORS, EVIDENCE)):
                         unfound[owner], left = False, left - 1
+
+
+@kernel
+def _glance(
+    bits: Array,
+    loud: Array,
+    other_bits: Array,
+    other_loud: Array,
+    t: int,
+    u: int,
+    start: int,
+    stop: int,
+    errors: float,
+) -> float:
+    """The evidence close to `t` and `u`. The recording of `t` runs from `start` to `stop`."""
+    differing = counted = 0
+    for step in range(-min(GLANCE, t - start, u), min(GLANCE, stop - t, len(other_bits) - u)):
+        either = loud[t + step] | other_loud[u + step]
+        differing += np.int64(_ones((bits[t + step] ^ other_bits[u + step]) & either))
+        counted += np.int64(_ones(either))
+    return errors * counted - differing
 
 
 @kernel
@@ -207,13 +247,6 @@ def _extent(
     sides: tuple, t: int, u: int, shortest: int, errors: float, evidence: float
 ) -> tuple[int, int]:
     """The frames that match before `t` and `u`, and from them on. Both are 0 for no match."""
-    bits, loud, _, other_bits, other_loud, _ = sides
-    glance = 0.0
-    for step in range(-min(GLANCE, t, u), min(GLANCE, len(bits) - t, len(other_bits) - u)):
-        differing = bits[t + step] ^ other_bits[u + step]
-        glance += _lead(differing, loud[t + step] | other_loud[u + step], errors)
-    if glance <= evidence / 10:
-        return 0, 0
     back, before = _follow(sides, t - 1, u - 1, -1, shortest, errors, evidence)
     on, after = _follow(sides, t, u, 1, shortest, errors, evidence)
     return (back, on) if back + on >= shortest and before + after >= evidence else (0, 0)
@@ -245,9 +278,7 @@ def _lead(differing: int, counted: int, errors: float) -> float:
     return errors * _ones(counted) - _ones(differing & counted)
 
 
-@kernel
-def _ones(word: int) -> int:
-    signed = np.int64(word)
-    pairs = signed - (signed >> 1 & 0x55555555)
-    fours = (pairs & 0x33333333) + (pairs >> 2 & 0x33333333)
-    return int((fours + (fours >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF)
+@intrinsic
+def _ones(_: Any, word: Any) -> Any:
+    """How many bits are set, which most processors count in one step."""
+    return word(word), lambda context, builder, signature, given: builder.ctpop(given[0])
