@@ -70,6 +70,7 @@ class FingerprintIndex:
         owners = np.arange(len(fingerprints), dtype=np.int32).repeat(np.diff(edges))
         unmarked = np.zeros(np.diff(edges).max(), bool)
         words = np.concatenate([_words(it.bits) for it in fingerprints])
+        # Each row of `frames` is sorted by one key, and `starts` says where each value begins.
         self._tables = starts, frames, words[frames], owners, edges, bits, loud, unmarked
 
     def sharing(self, other: Fingerprint, wanted: Array) -> Array:
@@ -234,7 +235,7 @@ def _glance(
     errors: float,
 ) -> float:
     """The evidence close to `t` and `u`. The recording of `t` runs from `start` to `stop`."""
-    differing = counted = 0
+    differing = counted = np.int64(0)
     for step in range(-min(GLANCE, t - start, u), min(GLANCE, stop - t, len(other_bits) - u)):
         either = loud[t + step] | other_loud[u + step]
         differing += np.int64(_ones((bits[t + step] ^ other_bits[u + step]) & either))

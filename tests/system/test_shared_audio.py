@@ -1,5 +1,6 @@
 """An announcement that two recordings share does not make them match."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -124,6 +125,11 @@ def test_an_enrolled_cut_that_is_only_the_announcement_is_dropped(system):
     verdict = system.verify([own, (announced(np.zeros(RATE)), RATE)], test)
     assert verdict.enroll_seconds == system.verify(own, test).enroll_seconds
     assert "left out" in verdict.notes[-1]
+
+
+def test_audio_from_a_stream_is_read_again(system, calls):
+    paths = calls / "announced/enroll/100/0.wav", calls / "announced/test/101/2.wav"
+    assert system.verify(*(io.BytesIO(it.read_bytes()) for it in paths)) == system.verify(*paths)
 
 
 def test_marked_speech_stays_marked(system, calls):
