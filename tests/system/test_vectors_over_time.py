@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 import sre
 from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
+from sre.embedders import total_variability
 from sre.embedders.base import Embedder
 from sre.embedders.pooling import pooling_of
 from sre.frontend.cut import Cut
@@ -46,6 +48,13 @@ def network_system():
     return replace(sre.load(PLDA), parts=[Part("network", network, None, "network")])
 
 
+def pretrained_system():
+    from tests.embedders.onnx_networks import METADATA, write_network  # skips without onnx
+
+    with TemporaryDirectory() as folder:
+        return sre.load(write_network(Path(folder, "a.onnx"), "wespeaker", METADATA["wespeaker"]))
+
+
 def voice_system():
     speech = build_speech_finder(SpeechSettings(detector="voice"), [])
     return replace(sre.load(PLDA), speech=speech)
@@ -56,6 +65,7 @@ SYSTEMS = {
     "supervector": lambda: sre.load(RELEASED / "svm.sre"),
     "voice": voice_system,
     "network": network_system,
+    "pretrained": pretrained_system,
 }
 
 
@@ -186,8 +196,9 @@ def test_any_other_embedders_vectors_are_weighted_by_their_seconds():
 
 
 @pytest.mark.parametrize("period", [1, 7, 500])
-def test_online_ivectors_follow_kaldis_formulas(cli, tmp_path, period):
+def test_online_ivectors_follow_kaldis_formulas(cli, tmp_path, monkeypatch, period):
     """Kaldi adds each frame's statistics, and solves after frames 0, period, 2 periods..."""
+    monkeypatch.setattr(total_variability, "PRECISIONS_AT_ONCE", 300)  # twenty rows
     kaldi = KaldiSystem()
     kaldi.write(tmp_path)
     (mfcc := tmp_path / "mfcc.conf").write_text("--sample-frequency=8000\n--num-ceps=2\n")
