@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx.parser
 import pytest
 from msgspec.structs import replace
 
@@ -13,6 +14,9 @@ from sre.core.segment import Samples, Segment
 from sre.datasets.synthetic import synthesise
 from sre.embedders import total_variability
 from sre.embedders.base import Embedder
+from sre.embedders.network.embedder import Network
+from sre.embedders.network.features import FloorBank
+from sre.embedders.network.graph import Graph
 from sre.embedders.pooling import pooling_of
 from sre.frontend.cut import Cut
 from sre.frontend.speech import SpeechSettings, build_speech_finder
@@ -21,6 +25,7 @@ from sre.io.kaldi.archive import read_archive
 from sre.system import listeners, live, online
 from sre.system.part import Part
 from sre.system.sliding import Sliding
+from tests.embedders.onnx_networks import METADATA, write_network
 from tests.io.kaldi_models import KaldiSystem
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -31,10 +36,6 @@ HUSH = np.zeros(24000, "f4")
 
 def network_system():
     """With a network that takes weighted moments of the features themselves."""
-    onnx = pytest.importorskip("onnx")
-    from sre.embedders.network.embedder import Network
-    from sre.embedders.network.features import FloorBank
-    from sre.embedders.network.graph import Graph
 
     def graph(text):
         model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}')
@@ -49,8 +50,6 @@ def network_system():
 
 
 def pretrained_system():
-    from tests.embedders.onnx_networks import METADATA, write_network  # skips without onnx
-
     with TemporaryDirectory() as folder:
         return sre.load(write_network(Path(folder, "a.onnx"), "wespeaker", METADATA["wespeaker"]))
 
