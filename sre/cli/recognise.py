@@ -141,4 +141,5 @@ def _line(answer: "Identification") -> str:
         for it in answer.matches
     ]
     choice = answer.speaker or ("nobody" if calibrated else "uncalibrated")
-    return "\t".join([answer.test, choice, ", ".join(matches)])
+    crowd = [f"{answer.talkers} talkers"] * (answer.talkers > 1)
+    return "\t".join([answer.test, choice, ", ".join(matches), *crowd])

@@ -78,6 +78,9 @@ def score(
         str | None, Option(metavar="DATA", help="Other speakers' cuts, for adaptive S-norm.")
     ] = None,
     cohort_top: Annotated[int, Option(min=2, help="How many of the closest of them count.")] = 200,
+    several_talkers: Annotated[
+        bool, Option("--several-talkers", help="A test may hold others beside the model.")
+    ] = False,
     on_bad: Annotated[
         Literal["fail", "skip", "neutral"],
         Option(help="For trials of unusable files: fail at the end, leave them out, or score 0."),
@@ -99,6 +102,7 @@ def score(
         backend=backend,
         cohort=cohort,
         cohort_top=cohort_top,
+        several_talkers=several_talkers,
         on_bad=on_bad,
         jobs=jobs,
         scheduler=scheduler,

@@ -22,6 +22,7 @@ STAY, STAY_AFTER_PAUSE = 0.95, 0.5
 FA, FB, ROUNDS = 0.2, 1.0, 3
 DRIFT = 0.05  # of a window's variance: what stays in a talker's mean however long they talk
 APART = 0.9  # the gap above which two talkers are different people
+PLAINLY_APART = 1.6
 
 
 def find_talkers(

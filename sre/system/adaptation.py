@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from sre.backends.adaptation import LOOSE_CLUSTERS, Domain
-from sre.backends.clustering import HIGHEST_DEFAULT, find_speakers
 from sre.backends.scatter import has_repeated_speakers
 from sre.core.errors import SreError, examples
 from sre.core.groups import Groups
 from sre.core.model import Array
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
+from sre.diarization.piles import group_rows
 from sre.frontend.speech import CutReader, SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
 from sre.scoring.calibration import Calibrator
@@ -26,6 +25,7 @@ from sre.system.cluster import computing
 from sre.system.domains import domain_vectors
 from sre.system.enrolment import Enrolment
 from sre.system.extraction import extract_vectors
+from sre.system.grouping import grouping_parts, pile_rows
 from sre.system.part import Part, every_part, join_parts, require_scorers
 from sre.system.pretrained import first_fit_settings, is_bare
 from sre.system.settings import Overrides, PartSettings, SystemSettings, read_settings
@@ -33,7 +33,7 @@ from sre.system.streams import report_bad_cuts
 
 log = logging.getLogger(__name__)
 
-FEWEST_CLUSTERS = 15  # of three or more cuts; one speaker alone makes a few
+FEWEST_CLUSTERS = 8  # of three or more cuts; one speaker's sessions may make a few
 FEWEST_IMPOSTORS = 5  # labelled speakers, to tell where their non-target ratios lie
 FEWEST_TO_CENTRE = 20  # cuts; the mean of fewer is much of their own voices
 IMPOSTOR_CUTS = 600
@@ -71,7 +71,7 @@ def adapt_parts(
             return _first_fit(parts, replace(chosen, cluster=None), source)
         vectors = _vectors(speech, parts, source)
         labelled = has_repeated_speakers(vectors[0])
-        clusters = None if labelled else _clusters(parts[0], vectors[0])
+        clusters = None if labelled else _clusters(parts, vectors)
         log.info("adapting to %d cuts, %s", len(vectors[0]), _basis(vectors[0], labelled, clusters))
         trainers: list[Trainer] = [
             partial(_adapted, part, chosen.parts[part.name], clusters) for part in parts
@@ -141,15 +141,13 @@ def _vectors(speech: SpeechFinder | None, parts: list[Part], source: Data) -> li
     return extracted.vectors
 
 
-def _clusters(part: Part, vectors: Vectors) -> Array | None:
-    """Rough speakers, where there are clearly many. Centring hides what all the cuts share."""
-    assert part.scorer
-    if len(vectors) < FEWEST_CLUSTERS or len(set(vectors.label("speaker").tolist()) - {""}) == 1:
+def _clusters(parts: list[Part], vectors: list[Vectors]) -> Array | None:
+    """Rough speakers, as `sre cluster` finds them, where there are clearly several."""
+    if len(set(vectors[0].label("speaker").tolist()) - {""}) == 1:
         return None
-    rows = part.scorer.aligned(vectors, "adaptation").array
-    rows = (part.scorer.domain or Domain.of(rows)).whiten(rows)
-    threshold = min(LOOSE_CLUSTERS / np.sqrt(vectors.dimension), HIGHEST_DEFAULT)
-    found = find_speakers(vectors.with_array(rows - rows.mean(axis=0)), threshold).label("speaker")
+    by_name = {part.name: own for part, own in zip(parts, vectors, strict=True)}
+    chosen = grouping_parts(parts)
+    found = group_rows(pile_rows(chosen, [by_name[part.name] for part in chosen])).astype(str)
     return found if np.sum(Groups.of(found).sizes > 2) >= FEWEST_CLUSTERS else None
 
 

@@ -92,6 +92,7 @@ class Identification:
     test: str
     speaker: str | None  # None: probably nobody enrolled, or an uncalibrated model cannot tell
     matches: list[Match]  # the best first
+    talkers: int = 1  # if there are plainly more, each match is for being one of them
 
 
 def bayes_threshold(prior: float, miss_cost: float, false_alarm_cost: float) -> float:

@@ -23,7 +23,7 @@ from sre.diarization.space import voice_rows
 from sre.diarization.talkers import count_by_vbx, find_talkers
 from sre.diarization.windows import Windows, join_steps
 from sre.io.audio.span import MAX_HOURS
-from sre.io.kaldi.window_times import read_window_times
+from sre.io.kaldi.window_times import own_window_times, read_window_times
 from sre.io.speech_labels import LABEL, as_label, attach_speech_labels, speech_spans
 from sre.scoring.scorer import EVERYONE
 from sre.system.decisions import identification
@@ -113,7 +113,7 @@ class _Job:
     def _from_vectors(self, vectors: Vectors) -> Iterator[tuple[Segment, Talkers]]:
         if self.labels:
             raise SreError("--labels needs audio: the windows of vectors are their speech regions")
-        cuts = read_window_times(self._times_file(), vectors.ids)
+        cuts = self._windows(vectors)
         times = np.array([(cut.start, cut.end) for cut in cuts])
         for members in _by_recording(cuts, range(len(cuts))):
             ordered = np.array(members)[np.argsort(times[members].sum(axis=1), kind="stable")]
@@ -125,13 +125,15 @@ class _Job:
                 Talkers(*join_steps(windows.steps, owners, bridge=False), voices),
             )
 
-    def _times_file(self) -> Path:
+    def _windows(self, vectors: Vectors) -> list[Segment]:
         if self.segments:
-            return Path(self.segments)
+            return read_window_times(Path(self.segments), vectors.ids)
+        if times := own_window_times(vectors):
+            return times
         if isinstance(self.data, str | os.PathLike):
             place = Path(self.data)
             if (beside := (place if place.is_dir() else place.parent) / "segments").is_file():
-                return beside
+                return read_window_times(beside, vectors.ids)
         raise SreError(
             "vectors need the times of their windows: put a `segments` file beside them, or name "
             "one with --segments"

@@ -14,7 +14,7 @@ from sre.core.parallel import cluster_map
 from sre.core.segment import Samples, Segment
 from sre.core.vectors import Vectors
 from sre.diarization.space import LONGEST, voice_rows
-from sre.diarization.talkers import find_talkers
+from sre.diarization.talkers import APART, PLAINLY_APART, find_talkers
 from sre.diarization.windows import Windows, join_steps
 from sre.embedders.base import untrained
 from sre.frontend.cut import Cut
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from sre.system.system import System
 
 PIECE = 900.0  # seconds of speech that are embedded at once
+LEAST_PLAIN = 8.0  # seconds, below which several talkers are never plain
 VOICE_SECONDS = 180.0  # of a talker, beyond which more adds nothing to their vector
 
 
@@ -75,6 +76,7 @@ class Diarizer:
     part: Part
     voice_parts: Sequence[Part]
     count: int | None
+    only_plain: bool = False  # whether to find nobody unless there are plainly several
 
     @classmethod
     def of(
@@ -106,6 +108,8 @@ class Diarizer:
             cut = replace(cut, channel=self.speech.channel)
         rate = max(it.embedder.rate for it in (self.part, *self.voice_parts) if it.embedder)
         audio, marked = load_audio(cut, rate, with_other=True), speech_spans(cut)
+        if self.only_plain and len(audio.samples) < LEAST_PLAIN * rate:
+            return NOBODY
         regions = self._regions(audio, marked)
         pieces = [it for piece in _pieces(regions) if (it := self._embedded(audio, piece))]
         if not pieces:
@@ -113,9 +117,14 @@ class Diarizer:
         windows = Windows.concatenate([piece for piece, _ in pieces])
         rows = np.concatenate([piece for _, piece in pieces])
         heard = np.isfinite(rows[:, 0])
-        owners = find_talkers(rows[heard], windows.take(heard), self.count)
+        apart = PLAINLY_APART if self.only_plain else APART
+        owners = find_talkers(rows[heard], windows.take(heard), self.count, apart=apart)
+        if self.only_plain and not owners.any():
+            return NOBODY
         owners = owners[(heard.cumsum() - 1).clip(0)]  # a step without a vector follows the last
-        spans, turn_owners = join_steps(windows.steps, owners, bridge=marked is None)
+        spans, turn_owners = join_steps(
+            windows.steps, owners, bridge=marked is None and not self.only_plain
+        )
         voices = self._voices(cut, audio, windows.steps, owners) if self.voice_parts else None
         return Talkers(spans + cut.start, turn_owners, voices)
 

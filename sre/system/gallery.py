@@ -26,6 +26,7 @@ from sre.system.part import (
     require_scorers,
 )
 from sre.system.recognition import Ready, enrol, identify_job, verify_enrolled
+from sre.system.several_talkers import main_talkers
 from sre.system.sources import Reader, StoredVectors, listed_sources
 from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
 from sre.system.system import System, load
@@ -227,9 +228,9 @@ def _stored(
         require_speaker_folders(source)
     audio = [cut for source in sources if isinstance(source, list) for cut in source]
     given = [source for source in sources if not isinstance(source, list) and len(source)]
-    if not audio:
+    if not (kept := main_talkers(reader.system, audio, faults)):
         return given
-    return given + reader.vectors(reader.system.parts, [audio], faults, reader.omits_shared_audio)
+    return given + reader.vectors(reader.system.parts, [kept], faults, reader.omits_shared_audio)
 
 
 def _names(speakers: Names) -> list[str]:

@@ -1,7 +1,7 @@
 """The `verify` and `identify` jobs, from data to the scores that `decisions` turns into answers."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,16 @@ from sre.io.folders import require_speaker_folders
 from sre.io.speaker_file import SpeakerStore
 from sre.system.decisions import Identification, Verdict, identification
 from sre.system.enrolled_cuts import known_speakers
-from sre.system.enrolment import Enrolment
+from sre.system.enrolment import Enrolment, without_numbers
 from sre.system.part import models_compete, require_scorers
+from sre.system.several_talkers import (
+    any_talker,
+    by_id,
+    crowded_tests,
+    identify_talkers,
+    main_talkers,
+    talker_scores,
+)
 from sre.system.shared_audio import SharedAudio
 from sre.system.sources import (
     Cuts,
@@ -36,6 +44,7 @@ log = logging.getLogger(__name__)
 ANYONE = "enrolled"  # the name of the one speaker that `verify` is given
 SCORES_AT_ONCE = 1 << 22
 TESTS_AT_ONCE = 512
+SEVERAL = "The test holds {} talkers, and the answer is whether the speaker is one of them."
 SAME_RECORDING = "Both sides hold the same recording, which matches itself whoever speaks in it."
 SHARED = "About {:.0f} s of the test, such as an announcement, is in the enrolment too"
 
@@ -70,12 +79,14 @@ def verify_data(
     else:
         cuts, speaker = _named_speaker(reader, enroll, speaker)
     faults: list[str] = []
-    sides = cuts, _one_test(reader, test)
+    mixed: list[str] = []
+    sides = main_talkers(system, cuts, mixed, or_whole=True), _one_test(reader, test)
     heard = can_share_audio(*sides)
     enrolled, tests = reader.vectors(shared_parts(system.parts, *sides), sides, faults, heard)
     _require_usable(faults)
     shared = SharedAudio(reader, enrolled) if heard else None
-    return _verdict(reader, enrol(system, enrolled, [speaker]), shared, speaker, tests, threshold)
+    enrolment = enrol(system, enrolled, [speaker])
+    return _verdict(reader, enrolment, shared, speaker, sides[1], tests, threshold, mixed)
 
 
 def verify_enrolled(
@@ -87,7 +98,7 @@ def verify_enrolled(
     shared = ready.shared_audio(reader, cut)
     (tests,) = reader.vectors(ready.enrolment.parts_in_use, [cut], faults, bool(shared))
     _require_usable(faults)
-    return _verdict(reader, ready.enrolment, shared, speaker, tests, threshold)
+    return _verdict(reader, ready.enrolment, shared, speaker, cut, tests, threshold)
 
 
 def identify_job(
@@ -106,13 +117,21 @@ def identify_job(
                 return
             speakers, calibrated = enrolment.models, enrolment.calibrator is not None
             size = int(np.clip(SCORES_AT_ONCE // len(speakers), 1, TESTS_AT_ONCE))
-            parts = enrolment.parts_in_use
+            parts, audio = enrolment.parts_in_use, by_id(tests)
             for block, heard in reader.heard_blocks(parts, tests, size, faults, bool(shared)):
                 matrix = enrolment.score(block, trials := Trials(speakers, block.ids))
+                before = matrix.copy()
                 if shared:
                     shared.correct(matrix, enrolment, heard, trials)
+                unshared = (matrix == before).reshape(-1, len(block)).all(axis=0)
+                voices = crowded_tests(
+                    system, enrolment, audio, without_numbers(block).take(unshared)
+                )
                 for name, scores in zip(block.ids, matrix.reshape(-1, len(block)).T, strict=True):
-                    yield identification(name, speakers, scores, calibrated, out_of_set, top)
+                    if name in voices:
+                        yield identify_talkers(name, enrolment, voices[name], out_of_set, top)
+                    else:
+                        yield identification(name, speakers, scores, calibrated, out_of_set, top)
 
     return answers
 
@@ -126,6 +145,7 @@ def _enrolled(
         return enroll.enrolment, shared
     system, given = reader.system, reader.enrolment(enroll)
     require_speaker_folders(given)
+    given = main_talkers(system, given, faults)
     heard = reader.omits_shared_audio and can_share_audio(given, tests)
     (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults, heard)
     if not len(cuts):
@@ -138,8 +158,10 @@ def _verdict(
     enrolment: Enrolment,
     shared: SharedAudio | None,
     speaker: str,
+    cut: Cuts,
     tests: StoredVectors,
     threshold: float,
+    mixed: Sequence[str] = (),
 ) -> Verdict:
     test, calibrated = tests.take(), enrolment.calibrator is not None
     scores = enrolment.score(test, trial := Trials([speaker], test.ids))
@@ -157,6 +179,12 @@ def _verdict(
         else:
             doubts.append(f"{found}, and one side has no other speech.")
             scores[:] = 0
+    else:  # a shared announcement would count as a talker, and match itself
+        doubts += [f"The enrolment {it}." for it in mixed]
+        for voices in crowded_tests(reader.system, enrolment, by_id(cut), test).values():
+            each = talker_scores(enrolment, voices, [speaker])
+            scores, test = any_talker(each, calibrated), voices.take(each.argmax(axis=1))
+            remarks.append(SEVERAL.format(len(voices)))
     seconds = _seconds(enrolment.cuts_of(speaker)), _seconds(test)
     return Verdict.of(float(scores[0]), calibrated, threshold, seconds, doubts, remarks)
 

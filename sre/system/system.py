@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sre.core.errors import SreError
 from sre.core.model import Array, Model
 from sre.core.trials import Scores, Trials
+from sre.core.turns import Turn
 from sre.core.vectors import Vectors
 from sre.frontend.speech import SpeechFinder, build_speech_finder
 from sre.io.bundled import bundled_path
@@ -29,6 +30,9 @@ from sre.system.sources import NO_VECTORS, Reader
 from sre.system.streams import FailOrSkip, OnBad, collected, require_on_bad, stream
 from sre.system.trial_scores import ScoreJob
 from sre.system.untrained_scoring import Untrained
+
+if TYPE_CHECKING:
+    from sre.system.find import Finding
 
 BUNDLED = "default.sre"
 
@@ -147,6 +151,7 @@ class System(Model, frozen=True, tag="System"):
         backend: str | None = None,
         cohort: Any = None,
         cohort_top: int = 200,
+        several_talkers: bool = False,
         on_bad: OnBad = "fail",
         jobs: int | None = None,
         scheduler: str | None = None,
@@ -156,6 +161,7 @@ class System(Model, frozen=True, tag="System"):
 
         `backend="cosine"` compares vectors as they are. A `cohort` of other speakers' data adds
         adaptive S-norm over its `cohort_top` closest cuts. Either gives uncalibrated scores.
+        With `several_talkers`, a score is for the model being any of the talkers of its test.
         """
         if isinstance(trials, str | Path):
             from sre.io.tables.trials import read_trials
@@ -163,7 +169,9 @@ class System(Model, frozen=True, tag="System"):
             trials = read_trials(trials)
         untrained = Untrained(backend, cohort, cohort_top)
         require_on_bad(on_bad, self.calibrator is not None and not untrained)
-        job = ScoreJob(self, enroll, test, trials, untrained, on_bad, allow_pipes, most)
+        job = ScoreJob(
+            self, enroll, test, trials, untrained, on_bad, allow_pipes, most, several_talkers
+        )
         return stream(job, on_bad, jobs, scheduler)
 
     def verify(
@@ -205,6 +213,25 @@ class System(Model, frozen=True, tag="System"):
         require_on_bad(on_bad)
         job = identify_job(self, enroll, test, top, out_of_set, allow_pipes)
         return stream(job, on_bad, jobs, scheduler)
+
+    def diarize(self, data: Any, **options: Any) -> list[Turn]:
+        """Who speaks when in each recording. The options are those of `diarize_each`."""
+        from sre.system.diarize import diarize_each
+
+        recordings = diarize_each(self, data, **options)
+        return collected(recordings, lambda found: [it for _, turns in found for it in turns])
+
+    def find(self, enroll: Any, test: Any, **options: Any) -> list["Finding"]:
+        """Whether and when each enrolled voice talks in each test. See `find_each`."""
+        from sre.system.find import find_each
+
+        return collected(find_each(self, enroll, test, **options), list)
+
+    def cluster(self, data: Any, **options: Any) -> dict[str, str]:
+        """A name for the speaker of each cut, by its id. See `cluster_each`."""
+        from sre.system.grouping import cluster_each
+
+        return collected(cluster_each(self, data, **options), dict)
 
     def adapt(self, data: Any, **options: Any) -> "System":
         """Refit the back-ends and the calibration to other audio. See `adapt_parts`."""

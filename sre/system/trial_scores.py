@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from sre.scoring.calibration import Calibrator
 from sre.scoring.driver import model_names, resolve_trials, rows_by_model
 from sre.system.enrolment import Enrolment
 from sre.system.part import Part, models_compete
+from sre.system.several_talkers import Crowd
 from sre.system.shared_audio import SharedAudio
 from sre.system.sources import (
     Cuts,
@@ -55,6 +56,7 @@ class ScoreJob:
     on_bad: str
     allow_pipes: bool
     most: int | None
+    several_talkers: bool
 
     def __call__(self, faults: list[str]) -> Iterator[Scores]:
         calibrator = None if self.untrained else self.system.calibrator
@@ -68,8 +70,12 @@ class ScoreJob:
             parts = self.untrained.parts(reader, cuts, tests)
             compete = out_of_set is not None or models_compete(parts)
             needed = _needed(cuts, tests, trials, compete)
+            used, crowd = shared_parts(parts, *needed), None
+            if self.several_talkers:
+                crowd = Crowd.of(self.system, used, needed[1], faults)
+                needed = needed[0], crowd.voices
             heard = reader.omits_shared_audio and can_share_audio(*needed)
-            enrolled, tested = reader.vectors(shared_parts(parts, *needed), needed, faults, heard)
+            enrolled, tested = reader.vectors(used, needed, faults, heard)
             if self.untrained.backend:  # a speaker file's rows are the model's own back-ends'
                 enrolled = replace(enrolled, model_rows={})
             if calibrator is None:
@@ -77,7 +83,7 @@ class ScoreJob:
             shared = SharedAudio(reader, enrolled) if heard else None
             grid = Grid(parts, calibrator, enrolled, tested, trials.models, out_of_set, shared)
             for block in self._blocks(trials):
-                scores = self._scored(grid, block, bool(faults))
+                scores = self._scored(grid, crowd, block, bool(faults))
                 if len(scores):
                     yield _as_listed(scores, trials, self.listed)
 
@@ -88,16 +94,20 @@ class ScoreJob:
         runs = blocks(len(trials.models), max(1, self.most // len(trials.tests)))
         return [Trials(trials.models[at], trials.tests) for at in runs]
 
-    def _scored(self, grid: "Grid", trials: Trials, some_are_bad: bool) -> Scores:
+    def _scored(
+        self, grid: "Grid", crowd: Crowd | None, trials: Trials, some_are_bad: bool
+    ) -> Scores:
         calibrated = grid.calibrator is not None
+        score = partial(crowd.score, grid.score, calibrated) if crowd else grid.score
         if not some_are_bad:
-            return Scores(trials, grid.score(trials), calibrated)
+            return Scores(trials, score(trials), calibrated)
         ids, speakers = ids_and_speakers(grid.cuts)
-        usable, kept = trials.among({*ids, *model_names(ids, speakers)}, set(grid.tests.cuts.ids))
+        tests = set(crowd.rows if crowd else grid.tests.cuts.ids)
+        usable, kept = trials.among({*ids, *model_names(ids, speakers)}, tests)
         if self.on_bad != "neutral":
-            return Scores(usable, grid.score(usable), calibrated)
+            return Scores(usable, score(usable), calibrated)
         values = np.zeros(len(trials), np.float32)
-        values[kept] = grid.score(usable)
+        values[kept] = score(usable)
         return Scores(trials, values, calibrated)
 
 

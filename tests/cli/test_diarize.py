@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 from sklearn.metrics import adjusted_rand_score
 
 import sre
@@ -13,6 +14,7 @@ from sre.io.audio import load_audio
 from sre.io.kaldi.model import read_plda
 from sre.scoring.scorer import Scorer
 from sre.system.part import Part
+from sre.training.window_plda import with_window_plda
 
 RATE = 8000
 
@@ -139,3 +141,63 @@ def test_cluster_groups_files_by_speaker(cli, tiny, fused_model, tmp_path, given
     truth = [it.labels["speaker"] for it in cuts]
     assert adjusted_rand_score(truth, [found[it.id] for it in cuts]) > 0.6
     assert not given or len(set(found.values())) == 6
+
+
+def test_our_own_windows_bring_their_times(cli, diarize, talk, plain_model, tmp_path):
+    cli("extract", talk, "--window", 1.5, "--out", tmp_path / "w.npz", "--model", plain_model)
+    turns = diarize(tmp_path / "w.npz", "--speakers", 2)
+    assert sre.evaluate_diarization(turns, talk.with_suffix(".rttm")).confusion < 0.1
+
+
+def test_python_gives_the_same(diarize, talk, tiny, plain_model):
+    system = sre.load(plain_model)
+    turns = system.diarize(soundfile.read(talk))
+    assert [it.end for it in turns] == pytest.approx([it.end for it in diarize(talk)], abs=1e-3)
+    assert len(set(system.cluster(tiny.enroll, speakers=6).values())) == 6
+    with pytest.raises(sre.SreError, match="as audio"):
+        system.find(tiny.enroll, system.extract(talk))
+
+
+def test_trials_get_the_ratios_of_find(cli, talk, tiny, plain_model, tmp_path):
+    system, alone = sre.load(plain_model), tiny.cut(2, 1)
+    (tmp_path / "bad.wav").write_bytes(b"RIFF" + bytes(40))
+    trials = "speaker101 talk", "speaker100 bad", "speaker102 cut0", "speaker103 talk"
+    (tmp_path / "trials").write_text("\n".join(trials))
+    tests, options = (talk, alone, tmp_path / "bad.wav"), ("--trials", tmp_path / "trials")
+    options += "--out", tmp_path / "scores", "--model", plain_model, "--on-bad", "neutral"
+    cli("score", tiny.enroll, *tests, "--several-talkers", *options)
+    found = {it.speaker: it.llr for it in system.find(tiny.enroll, talk)[0].voices}
+    plain = system.score(tiny.enroll, alone).values[2]
+    wanted = found["speaker101"], 0, plain, found["speaker103"]
+    assert sre.read_scores(tmp_path / "scores").values == pytest.approx(wanted, abs=1e-2)
+    every = system.score(tiny.enroll, talk, several_talkers=True)
+    assert every.values == pytest.approx([found[it] for it in every.trials.models], abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def watchful(tiny, plain_model):
+    """A model that can tell when several talk."""
+    system = sre.load(plain_model)
+    return replace(system, parts=[with_window_plda(system.parts[0], sre.read_data(tiny.train))])
+
+
+def test_verify_and_identify_do_not_blend_talkers(watchful, talk, tiny):
+    verdict = watchful.verify(tiny.cut(1, 0), talk)
+    assert verdict.same_speaker and "2 talkers" in verdict.notes[-1]
+    (answer,) = watchful.identify(tiny.enroll, talk)
+    assert answer.talkers == 2
+    likely = {it.speaker for it in answer.matches if it.probability > 0.5}
+    assert likely == {"speaker100", "speaker101"}
+    samples = soundfile.read(talk)[0][10 * RATE : 40 * RATE].reshape(5, 2, -1)
+    assert watchful.identify(tiny.enroll, (samples[:, 0].ravel(), RATE))[0].talkers == 1
+
+
+def test_only_a_plain_main_talker_is_enrolled(watchful, talk, tiny, caplog):
+    gallery = sre.Gallery(system=watchful)
+    with pytest.raises(sre.BadCuts, match="holds 2 talkers, and none is plainly"):
+        gallery.enroll(talk, "both")
+    samples = soundfile.read(talk)[0][10 * RATE : 40 * RATE].reshape(5, 2, -1)
+    gallery.enroll((np.r_[samples[:2, 1].ravel(), samples[:, 0].ravel()], RATE), "main")
+    assert "only the one who speaks for 7" in caplog.text
+    assert gallery.speakers == {"main": 1} and gallery.cuts().quality["duration"] < 16
+    assert gallery.verify("main", tiny.cut(0, 0)).llr > gallery.verify("main", tiny.cut(1, 0)).llr
