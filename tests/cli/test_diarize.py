@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -201,3 +205,16 @@ def test_only_a_plain_main_talker_is_enrolled(watchful, talk, tiny, caplog):
     assert "only the one who speaks for 7" in caplog.text
     assert gallery.speakers == {"main": 1} and gallery.cuts().quality["duration"] < 16
     assert gallery.verify("main", tiny.cut(0, 0)).llr > gallery.verify("main", tiny.cut(1, 0)).llr
+
+
+def test_the_recipe_goes_from_audio_to_a_report(talk, plain_model, tmp_path):
+    recipe = Path(__file__).parents[2] / "recipes/diarization/run.sh"
+    run = subprocess.run(
+        [recipe, talk, talk.with_suffix(".rttm"), tmp_path, "--model", plain_model],
+        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert "DER" in run.stdout, run.stderr
+    assert "given-speech" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "turns.pdf").read_bytes().startswith(b"%PDF")
