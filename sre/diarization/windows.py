@@ -9,8 +9,9 @@ from sre.core.model import Array
 
 STEP = 0.24  # seconds
 WINDOW = 1.2
+SHORT_WINDOW = 0.72  # for an embedder that needs no more, as boundaries are then sharper
 LONG_PAUSE = 0.5  # no window reaches across one
-BRIDGED = 1.8  # a shorter pause is part of a turn, or is divided between two
+BRIDGED = 2.0  # a shorter pause is part of a turn, or is divided between two
 PAD = 0.15  # of a longer one, for the faint ends of words
 
 
@@ -20,6 +21,7 @@ class Windows:
 
     steps: Array  # (count, 2) starts and ends in seconds, in order
     spans: Array  # (count, 2)
+    width: float  # seconds of a whole one
 
     @classmethod
     def over(cls, regions: Array, width: float = WINDOW) -> "Windows":
@@ -31,7 +33,7 @@ class Windows:
         reach, each = round((width / STEP - 1) / 2), np.arange(len(steps))
         first = np.maximum(each - reach, stretch.searchsorted(stretch))
         last = np.minimum(each + reach, stretch.searchsorted(stretch, "right") - 1)
-        return cls(steps, np.column_stack([steps[first, 0], steps[last, 1]]))
+        return cls(steps, np.column_stack([steps[first, 0], steps[last, 1]]), width)
 
     @classmethod
     def given(cls, spans: Array) -> "Windows":
@@ -41,7 +43,8 @@ class Windows:
         overlapping = spans[:-1, 1] > spans[1:, 0]
         steps[:-1, 1] = np.where(overlapping, middles, spans[:-1, 1])
         steps[1:, 0] = np.where(overlapping, middles, spans[1:, 0])
-        return cls(np.maximum.accumulate(steps.ravel()).reshape(-1, 2), spans)
+        width = float(np.quantile(np.diff(spans), 0.9))
+        return cls(np.maximum.accumulate(steps.ravel()).reshape(-1, 2), spans, width)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -49,12 +52,14 @@ class Windows:
     @staticmethod
     def concatenate(pieces: Sequence["Windows"]) -> "Windows":
         """Of pieces that follow each other."""
-        return Windows(
-            np.vstack([it.steps for it in pieces]), np.vstack([it.spans for it in pieces])
+        steps, spans = (
+            np.vstack([it.steps for it in pieces]),
+            np.vstack([it.spans for it in pieces]),
         )
+        return Windows(steps, spans, pieces[0].width)
 
     def take(self, rows: Array) -> "Windows":
-        return Windows(self.steps[rows], self.spans[rows])
+        return Windows(self.steps[rows], self.spans[rows], self.width)
 
 
 def pauses_before(steps: Array) -> Array:

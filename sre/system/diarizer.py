@@ -15,7 +15,7 @@ from sre.core.segment import Samples, Segment
 from sre.core.vectors import Vectors
 from sre.diarization.space import LONGEST, voice_rows
 from sre.diarization.talkers import APART, PLAINLY_APART, find_talkers
-from sre.diarization.windows import Windows, join_steps
+from sre.diarization.windows import SHORT_WINDOW, WINDOW, Windows, join_steps
 from sre.embedders.base import untrained
 from sre.frontend.cut import Cut
 from sre.frontend.recording import Recording
@@ -136,7 +136,8 @@ class Diarizer:
 
     def _embedded(self, audio: Audio, regions: Array) -> tuple[Windows, Array] | None:
         """The windows and their rows, which are NaN where the embedder hears no speech."""
-        embedder, windows, timeline = self.part.embedder, Windows.over(regions), Timeline(regions)
+        windows = Windows.over(regions, SHORT_WINDOW if self.part.windows else WINDOW)
+        embedder, timeline = self.part.embedder, Timeline(regions)
         assert embedder
         speech = Samples(timeline.splice(audio.samples, audio.rate), audio.rate)
         try:

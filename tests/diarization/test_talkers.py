@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from sre.core.linalg import unit_rows
+from sre.diarization.neighbours import Neighbours
 from sre.diarization.talkers import find_talkers
 from sre.diarization.windows import Windows
 
@@ -48,3 +49,10 @@ def test_more_talkers_than_a_short_recording_starts_with():
 def test_equal_windows_are_one_talker(steps, count):
     windows = Windows.over(np.array([[0, 0.24 * steps]]))
     assert not find_talkers(np.full((steps, 4), 0.5, "f4"), windows, count).any()
+
+
+def test_audio_that_comes_twice_is_no_more_evidence():
+    rows = conversation(1, turns=4)[0]
+    twice = np.tile(rows, (2, 1))
+    assert Neighbours(rows).weights.mean() > 0.95 and Neighbours(twice).weights.mean() < 0.6
+    assert not find_talkers(twice, Windows.over(np.array([[0, 0.24 * len(twice)]]))).any()
