@@ -12,6 +12,7 @@ CLOSE, NEAR = 0.04, 0.1  # the shares of all nodes that count as neighbours
 REPEATED = 0.6  # of the distance to the sixth nearest node
 FEWEST_NEIGHBOURS = 3
 NODES_A_CLUSTER = 4
+LEAST_CROSSING = 0.1  # two ends of one voice may have no neighbours in common either
 
 
 class Neighbours:
@@ -38,7 +39,8 @@ class Neighbours:
         links = np.bincount(pairs, minlength=count**2).reshape(count, count) / nearest.shape[1]
         # A little is added, so that a talker with few nodes cannot look cut off.
         inverse = 1 / np.maximum(np.bincount(own, minlength=count), 0.5)
-        return (links + links.T + 0.25) * (inverse[:, None] + inverse) / 2
+        shares = (links + links.T + 0.25) * (inverse[:, None] + inverse) / 2
+        return np.maximum(shares, LEAST_CROSSING)
 
     def clusters(self, count: int) -> Array | None:
         """(windows,) up to `count` clusters by spectral clustering, if there are nodes enough."""

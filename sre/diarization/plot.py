@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from sre.core.segment import Segment
@@ -23,7 +23,7 @@ def plot_turns(cut: Segment, turns: Sequence[Turn]) -> Figure:
     times = cut.start + firsts / RATE
     low, high = np.minimum.reduceat(samples, firsts), np.maximum.reduceat(samples, firsts)
     lanes = 0.3 * min(len({turn.speaker for turn in turns}), 24) + 0.2
-    with rc_context(STYLE):
+    with style.context(STYLE):
         figure = Figure(figsize=(12, 2.6 + lanes))
         above, below = figure.subplots(2, sharex=True, height_ratios=[lanes, 1.8])
         below.fill_between(times, low, high, color="#d0d7de", linewidth=0)

@@ -31,4 +31,5 @@ def _halved(rows: Array, members: Array) -> tuple[float, Array, Array]:
     along = own @ axis
     order, sizes = np.argsort(along), np.arange(1, len(own))
     gains = along[order].cumsum()[:-1] ** 2 * len(own) / sizes / sizes[::-1]
-    return float(gains.max()), *np.split(members[order], [gains.argmax() + 1])
+    kept, moved = np.split(members[order], [gains.argmax() + 1])
+    return float(gains.max()), kept, moved

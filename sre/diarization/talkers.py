@@ -38,7 +38,7 @@ def find_talkers(
     There are fewer than `count` only if there are too few different windows.
     """
     rows, fewest = _less_shared(rows), count or 1
-    talkers = split(rows, max(_first_count(windows), 2 * fewest))
+    talkers = split(rows, 1 if count == 1 else max(_first_count(windows), 2 * fewest))
     if not talkers.any():
         return talkers
     neighbours, refined = Neighbours(rows), partial(_refined, rows - rows.mean(axis=0), windows)
@@ -62,9 +62,8 @@ def find_talkers(
 def count_by_vbx(plda: Plda, vectors: Array, rows: Array, windows: Windows) -> Array:
     """`find_talkers` by VBx alone, as it is published, for a PLDA of another toolkit's windows."""
     clusters = split(rows, _first_count(windows))
-    posteriors, _ = vbx(
-        plda.chain.tests(vectors), plda.between, np.eye(clusters.max() + 1)[clusters]
-    )
+    start = np.eye(clusters.max() + 1)[clusters]
+    posteriors, _ = vbx(plda.chain.tests(vectors), plda.between, start)
     return in_order_of_appearance(posteriors.argmax(axis=1))
 
 

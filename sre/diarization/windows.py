@@ -27,7 +27,9 @@ class Windows:
     def over(cls, regions: Array, width: float = WINDOW) -> "Windows":
         """For (count, 2) regions of speech, in order and apart. No step crosses a pause."""
         counts = np.maximum(np.rint(np.diff(regions).ravel() / STEP), 1).astype(int)
-        edges = [np.linspace(*it, count + 1) for it, count in zip(regions, counts, strict=True)]
+        edges = [
+            np.linspace(a, b, count + 1) for (a, b), count in zip(regions, counts, strict=True)
+        ]
         steps = np.concatenate([np.column_stack([it[:-1], it[1:]]) for it in edges])
         stretch = np.cumsum(pauses_before(steps) > LONG_PAUSE)
         reach, each = round((width / STEP - 1) / 2), np.arange(len(steps))

@@ -91,13 +91,13 @@ class _Job:
                 found = self._from_vectors(data.take())
             unnamed: Counter[str] = Counter()  # the sides of a call share a recording
             for cut, talkers in found:
-                recording = cut.recording or cut.id
+                recording, side = cut.recording or cut.id, cut.channel or 0
                 names = _names(enrolment, talkers, unnamed[recording])
                 unnamed[recording] += talkers.count
                 if 0 < talkers.count < (self.speakers or 0):
                     log.warning("%s: too little speech for %d talkers", cut.id, self.speakers)
                 turns = zip(talkers.spans.tolist(), talkers.owners, strict=True)
-                yield cut, [Turn(recording, *at, names[it], cut.channel or 0) for at, it in turns]
+                yield cut, [Turn(recording, a, b, names[it], side) for (a, b), it in turns]
 
     def _from_audio(
         self, cuts: list[Segment], enrolment: Enrolment | None, faults: list[str]

@@ -49,9 +49,9 @@ def with_window_plda(part: Part, segments: Sequence[Segment]) -> Part:
     pieces = [it for it in parallel_map(embed, groups, "Windows") if it]
     if not pieces or not has_repeated_speakers(windows := Vectors.concatenate(pieces)):
         return part
-    speakers = windows.label("speaker")
-    sessions = set(zip(speakers, windows.label("session"), strict=True))
-    weight = SESSION_WEIGHT if len(sessions) > len(set(speakers)) else 0.0
+    owners = windows.label("speaker")
+    sessions = set(zip(owners, windows.label("session"), strict=True))
+    weight = SESSION_WEIGHT if len(sessions) > len(set(owners)) else 0.0
     plda = train_plda(msgspec.structs.replace(SETTINGS, session_weight=weight), windows)
     scorer = Scorer.of(plda, windows.dimension)
     return msgspec.structs.replace(part, windows=scorer)

@@ -21,7 +21,7 @@ def own_window_times(vectors: Vectors) -> list[Segment] | None:
     if not np.all((starts < ends) & (recordings != "")):
         return None
     rows = zip(vectors.ids, starts.tolist(), ends.tolist(), recordings.tolist(), strict=True)
-    return [Segment(name, Path(), None, *span, recording=whole) for name, *span, whole in rows]
+    return [Segment(name, Path(), start=a, end=b, recording=whole) for name, a, b, whole in rows]
 
 
 def read_window_times(path: Path, ids: list[str]) -> list[Segment]:
