@@ -32,6 +32,7 @@ def _scale(target: Array, source: Array, factor: float) -> None:
 
 @kernel
 def pack(matrix: Array, packed: Array) -> None:
+    """Copies a square matrix's upper triangle into `packed`, row by row."""
     start = 0
     for row in range(len(matrix)):
         _scale(packed[start : start + len(matrix) - row], matrix[row, row:], 1.0)
@@ -40,6 +41,7 @@ def pack(matrix: Array, packed: Array) -> None:
 
 @kernel
 def unpack(packed: Array, matrix: Array) -> None:
+    """The reverse of `pack`. It leaves the lower triangle as it was."""
     start = 0
     for row in range(len(matrix)):
         _scale(matrix[row, row:], packed[start : start + len(matrix) - row], 1.0)
@@ -48,6 +50,7 @@ def unpack(packed: Array, matrix: Array) -> None:
 
 @kernel
 def packed_grams(loadings: Array, table: Array, first: int, end: int) -> None:
+    """Writes TcᵀTc, packed, into the table's row c, for the components `first` to `end`."""
     gram = np.empty((loadings.shape[2], loadings.shape[2]), np.float32)
     packed = np.zeros(len(table) * STRIP, np.float32)
     for c in range(first, end):

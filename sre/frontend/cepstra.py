@@ -77,6 +77,7 @@ def lp_cepstra(lags: Array, *, floor: float) -> Array:
 
 
 def lifter_weights(count: int, lifter: float) -> Array:
+    """(count,) factors for the cepstra, on a sine that raises the higher ones."""
     return (1 + lifter / 2 * np.sin(np.pi * np.arange(count) / lifter)).astype(np.float32)
 
 

@@ -16,12 +16,14 @@ def moving_average(values: Array, reach: int) -> Array:
 
 
 def quantiles(values: Array, *shares: float) -> list[float]:
+    """Of (frames,) values, which stay in their order."""
     values = np.array(values, float)
     return [quantile(values, share) for share in shares]
 
 
 @kernel
 def smooth(values: Array, reach: int) -> Array:
+    """(frames,) means over `reach` frames on each side, or as many as there are."""
     # A running sum would lose the quiet frames that follow loud ones to rounding.
     means = np.empty(len(values))
     for t in range(len(values)):

@@ -19,6 +19,8 @@ LONG_SECONDS = 300  # a longer recording keeps only its last two analyses
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """A recording's frames, through one filter bank."""
+
     framing: Framing
     bands: Array  # (filters, frames)
     energy: Array  # (frames,)
@@ -29,6 +31,7 @@ class Analysis:
 
 
 def analyse(samples: Array, framing: Framing, bank: Array) -> Analysis:
+    """(samples,) through a filter bank. Raises BadAudio if they fill no frame."""
     bands, energy = filtered_power(samples, framing, bank)
     if not len(energy):
         raise BadAudio(f"too short: {len(samples)} samples do not fill one frame")
@@ -64,6 +67,7 @@ class Recording:
         self._enhanced: dict[tuple, Recording] = {}
 
     def enhanced(self, *, tones: bool, wiener: bool) -> "Recording":
+        """With steady tones removed, or noise reduced, or both. Each is made once."""
         if not (tones or wiener):
             return self
         if (tones, wiener) not in self._enhanced:
@@ -87,12 +91,14 @@ class Recording:
         high_hz: float,
         knee_hz: float = MEL_KNEE,
     ) -> Analysis:
+        """The analysis whose bands are (filters, frames) mel energies. It is made once."""
         bank = mel_bank(filters, fft_size(framing.width), self.rate, low_hz, high_hz, knee_hz)
         return self._analyse(framing, bank)
 
     def autocorrelation(
         self, framing: Framing, order: int, low_hz: float, high_hz: float
     ) -> Analysis:
+        """The analysis whose bands are each frame's lags 0 to `order`, within a band."""
         size = fft_size(framing.width + order)
         return self._analyse(
             framing, lag_bank(order, size, low_hz / self.rate, high_hz / self.rate)

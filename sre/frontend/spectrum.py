@@ -36,6 +36,7 @@ class Framing:
         return 0 if self.snip_edges else self.hop // 2 - self.width // 2
 
     def count(self, samples: int) -> int:
+        """The frames that so many samples give."""
         if samples < self.width:
             return 0
         if self.snip_edges:
@@ -44,6 +45,7 @@ class Framing:
 
 
 def fft_size(width: int) -> int:
+    """The least power of two that holds a frame."""
     return 1 << (width - 1).bit_length()
 
 

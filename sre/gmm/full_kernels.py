@@ -62,6 +62,7 @@ def rescore(
 def add_posteriors(
     chosen: Array, posteriors: Array, frames: Array, owners: Array, counts: Array, sums: Array
 ) -> None:
+    """Adds each frame to its owner's statistics, by its (frames, selected) posteriors."""
     for frame in range(len(frames)):
         row, owner = frames[frame], owners[frame]
         for place in range(chosen.shape[1]):

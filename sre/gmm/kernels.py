@@ -10,6 +10,7 @@ BEAM = 7.0  # a component this many nats below the best has under 0.1% of its po
 
 @kernel
 def expand_frames(frames: Array) -> Array:
+    """(frames, features) to (frames, 2 * features + 1): x, x² and 1."""
     count, features = frames.shape
     rows = np.empty((count, 2 * features + 1), np.float32)
     for frame in range(count):
