@@ -21,7 +21,7 @@ from sre.core.model import Array
 from sre.core.parallel import blocks, cluster_map, parallel_map
 from sre.core.segment import Segment
 from sre.embedders.network.features import FloorBank
-from sre.embedders.network.settings import NetworkSettings
+from sre.embedders.network.settings import ROUND_STEPS, NetworkSettings
 from sre.frontend.frontend import Frontend
 from sre.frontend.segments import segment_speech
 from sre.frontend.settings import FrontendSettings, SadSettings
@@ -31,7 +31,6 @@ from sre.io.audio import Audio
 log = logging.getLogger(__name__)
 
 SHARD_CUTS = 256
-ROUND_STEPS = 16
 SLACK = 1.25  # a crop's length over that of its windows
 LONG_CROPS = 0.95  # of the steps pass before the crops grow
 MASKED = 0.4  # of the crops have some neighbouring bands masked
@@ -74,16 +73,18 @@ class Crops:
         seconds = s.last_seconds if number * ROUND_STEPS >= LONG_CROPS * s.steps else s.seconds
         cuts = self._cumulative_chances.searchsorted(rng.random(s.batch * ROUND_STEPS // 2))
         speeds = rng.integers(len(s.speeds), size=len(cuts))
-        crops = [
-            self._features(cut, s.speeds[speed], round(SLACK * seconds * s.rate), rng)
-            for cut, speed in zip(cuts, speeds, strict=True)
-        ]
+        length, sharing = round(SLACK * seconds * s.rate), s.sharing(number * ROUND_STEPS)
+        crops = []
+        for row, (cut, speed) in enumerate(zip(cuts, speeds, strict=True)):
+            domain = [s.seed, number, 1 + row // sharing] if sharing > 1 else None
+            crops.append(self._features(cut, s.speeds[speed], length, rng, domain))
+        groups = np.arange(len(crops)).reshape(-1, sharing)
         classes = self.owners[cuts] * len(s.speeds) + speeds
         frames = round(len(crops[0]) / SLACK)
         return [
             (np.stack([_masked(crops[row][window], rng) for row in rows]), classes[rows])
             for window in (slice(frames), slice(-frames, None))
-            for rows in rng.permutation(len(crops)).reshape(-1, s.batch)
+            for rows in groups[rng.permutation(len(groups))].reshape(-1, s.batch)
         ]
 
     @cached_property
@@ -93,15 +94,20 @@ class Crops:
         chances = np.cumsum(lengths / np.sqrt(np.bincount(self.owners, lengths))[self.owners])
         return chances / chances[-1]
 
-    def _features(self, cut: int, speed: float, length: int, rng: Generator) -> Array:
+    def _features(
+        self, cut: int, speed: float, length: int, rng: Generator, domain: list[int] | None
+    ) -> Array:
+        """Crops with the same `domain` draw the same effects."""
         s = self.settings
         samples = self._read(cut, round(length * speed) + 2, rng)
         if speed != 1:
             samples = change_speed(samples, s.rate, speed)
         audio = Audio(samples[:length], s.rate)
         sounds = SoundsFor(self.library, self.speakers[self.owners[cut]], s.rate)
-        for effect in choose_effects(s.effects, rng):
-            audio = apply_effect(effect, audio, rng, sounds)
+        choices = np.random.default_rng(domain) if domain else rng
+        for place, effect in enumerate(choose_effects(s.effects, choices), 1):
+            draws = np.random.default_rng([*domain, place]) if domain else rng
+            audio = apply_effect(effect, audio, draws, sounds)
         return self.bank.features(np.resize(audio.samples, length))
 
     def _read(self, cut: int, length: int, rng: Generator) -> Array:

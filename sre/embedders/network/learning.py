@@ -34,15 +34,22 @@ class Learner(nn.Module):
         self.frames = Frames(settings.bands, settings.channels, settings.width, settings.units)
         self.head = Head(settings.units, settings.dimension)
         self.centres = nn.Parameter(0.05 * torch.randn(classes, settings.dimension))
-        self.scale = settings.scale
+        self.scale, self.domain_penalty = settings.scale, settings.domain_penalty
 
-    def forward(self, features: Tensor, classes: Tensor, margin: float) -> Tensor:
+    def forward(self, features: Tensor, classes: Tensor, margin: float, sharing: int) -> Tensor:
+        """The loss. Each run of `sharing` crops is from one domain."""
         with torch.autocast(features.device.type, torch.bfloat16, _has_bfloat16(features.device)):
             moments = self.frames(features)
         vectors = self.head(*(it.sum(dim=1, dtype=torch.float32) for it in moments))
-        cosines = functional.normalize(vectors) @ functional.normalize(self.centres).T
+        vectors = functional.normalize(vectors)
+        cosines = vectors @ functional.normalize(self.centres).T
         cosines[torch.arange(len(classes)), classes] -= margin
-        return functional.cross_entropy(self.scale * cosines, classes)
+        loss = functional.cross_entropy(self.scale * cosines, classes)
+        if sharing == 1:
+            return loss
+        sums = vectors.view(-1, sharing, vectors.shape[1]).sum(dim=1)
+        mean_cosine = (sums.square().sum(dim=1).mean() - sharing) / (sharing * (sharing - 1))
+        return loss + self.domain_penalty * mean_cosine
 
 
 def learn(settings: NetworkSettings, batches: Batches, classes: int, checkpoint: Path) -> Learner:
@@ -65,7 +72,7 @@ def learn(settings: NetworkSettings, batches: Batches, classes: int, checkpoint:
     stream = zip(steps, batches(done), strict=True)
     for step, batch in track(stream, "Network", len(steps)):
         features, targets = (torch.from_numpy(it).to(device) for it in batch)
-        loss = learner(features, targets, _margin(settings, step))
+        loss = learner(features, targets, _margin(settings, step), settings.sharing(step))
         loss.backward()
         nn.utils.clip_grad_norm_(learner.parameters(), 5.0)
         for optimiser in optimisers:

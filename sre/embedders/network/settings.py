@@ -1,5 +1,6 @@
 """The `[network]` table."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta
@@ -22,6 +23,8 @@ from sre.core.model import Settings
 
 Size = Annotated[int, Meta(ge=2, le=4096)]
 Seconds = Annotated[float, Meta(ge=0.3, le=30)]
+
+ROUND_STEPS = 16  # whose crops are made together
 
 EFFECTS: Chain = (
     Reverb(probability=0.35),
@@ -52,4 +55,14 @@ class NetworkSettings(Settings, frozen=True, kw_only=True):
     margin: Annotated[float, Meta(ge=0, le=1)] = 0.2
     scale: Annotated[float, Meta(ge=1, le=100)] = 30.0
     threads: Annotated[int, Meta(ge=1)] = 2  # of PyTorch, on the processor
+    domain_penalty: Annotated[float, Meta(ge=0, le=1000)] = 10.0  # see `sharing`
     seed: Annotated[int, Meta(ge=0)] = 0
+
+    def sharing(self, step: int) -> int:
+        """How many neighbouring crops of a batch share one draw of the effects.
+
+        In the last fifth of the steps several do, and the mean cosine between them is penalised.
+        That teaches the network not to take a shared channel for a shared voice.
+        """
+        late = step // ROUND_STEPS * ROUND_STEPS >= 0.8 * self.steps
+        return math.gcd(self.batch, 12) if late and self.domain_penalty else 1
