@@ -123,15 +123,22 @@ class Copy(Settings, frozen=True):
     per_speaker: Annotated[int, Meta(ge=1)] | None = None  # about so many cuts at most get one
 
 
+QUIET = Range(6.0, 25.0)
 PLACES: Chain = (
-    Reverb(rt60=Range(0.2, 1.2), direct=Range(-10.0, 10.0), probability=0.35),
-    OneOf((Noise(), Noise(kind="buzz"), Babble(), Music()), probability=0.45),
+    Reverb(rt60=Range(0.2, 1.0), direct=Range(-8.0, 10.0), probability=0.3),
     OneOf(
-        (Handset(), Handset(high_cut=Range(4000.0, 9000.0), ripple=Range(4.0, 12.0))),
+        (Noise(snr=QUIET), Noise(kind="buzz", snr=QUIET), Babble(snr=QUIET), Music(snr=QUIET)),
+        probability=0.4,
+    ),
+    OneOf(
+        (
+            Handset(low_cut=Range(200.0, 400.0), high_cut=Range(3200.0, 3700.0)),
+            Handset(high_cut=Range(4000.0, 9000.0), ripple=Range(4.0, 12.0)),
+        ),
         probability=0.55,
     ),
-    Clip(probability=0.12),
-    OneOf((Distortion(), Codec(kind="gsm")), probability=0.2),
+    Clip(probability=0.1),
+    OneOf((Codec(kind="gsm"), Codec()), probability=0.3),
 )
 
 

@@ -40,6 +40,8 @@ class CalibrationSettings(Settings, frozen=True, kw_only=True):
     prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1  # of targets, in the fit
     penalty: Annotated[float, msgspec.Meta(ge=0)] = 1e-3  # on the weights of the measures
     folds: Annotated[int, msgspec.Meta(ge=2)] = 5
+    evenness: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0  # draws fusion weights to their mean
+    caution: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0  # taken off ratios, for new domains
 
     def methods(self, parts: int) -> Sequence[str]:
         if isinstance(self.method, str):
@@ -70,6 +72,8 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
     limits: tuple[float, float] | None = None  # the log ratios that its trials can support
     headroom: float = 0.25  # beyond them, into which all stronger ones are squeezed in order
     leading: tuple[Fusion, ...] = ()  # of the first two parts, the first three, and so on
+    caution: float = 0.0
+    adapted: tuple[float, float] = (1.0, 0.0)  # the scale and shift that `sre adapt` has found
     stranger: float | None = None  # the mean ratio of the non-target trials
 
     def apply(
@@ -98,7 +102,7 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
             part_llrs = np.array([curve.llrs(scores[at], conditions) for curve, scores in parts])
             trust = np.minimum(model_trust[pairs[0]], test_trust[pairs[1]])
             voiced = np.minimum(model_voice[pairs[0]], test_voice[pairs[1]])
-            fused = trust * self._capped(self.fusion.llrs(part_llrs))
+            fused = trust * self._restrained(self.fusion.llrs(part_llrs))
             llrs[at] = np.minimum(fused, voiced * fused)
 
         parallel_each(calibrate, blocks(len(trials), BLOCK))
@@ -117,7 +121,17 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         curves = [self.curves[index] for index in indices]
         return replace(self, curves=curves, fusion=Fusion(weights, fusion.offset), leading=())
 
-    def _capped(self, llrs: Array) -> Array:
+    def followed_by(self, scale: float, shift: float) -> "Calibrator":
+        """With its ratios scaled and shifted, for any of its parts."""
+        stranger = None if self.stranger is None else scale * self.stranger + shift
+        adapted = scale * self.adapted[0], scale * self.adapted[1] + shift
+        return replace(self, adapted=adapted, stranger=stranger)
+
+    def _restrained(self, llrs: Array) -> Array:
+        """A new domain can only make strangers sound more alike, so clear rejections stand."""
+        if self.caution:
+            llrs = llrs - self.caution * (0.5 + llrs / (4 * self.caution)).clip(0, 1)
+        llrs = self.adapted[0] * llrs + self.adapted[1]
         if self.limits is None:
             return llrs
         supported = llrs.clip(*self.limits)
@@ -169,7 +183,7 @@ def fit_calibrator(
     parts = zip(curves, part_scores, strict=True)
     part_llrs = np.array([curve.llrs(scores[kept], conditions) for curve, scores in parts])
     counts = range(2, len(curves) + 1)
-    fusions = [fit_fusion(part_llrs[:count], targets, prior=settings.prior) for count in counts]
+    fusions = [_fit_fusion(settings, part_llrs[:count], targets) for count in counts]
     fusion = fusions.pop() if fusions else UNFUSED
     if len(curves) > 1:
         log.info("fusion weights: %s", ", ".join(f"{weight:.2f}" for weight in fusion.weights))
@@ -183,8 +197,9 @@ def fit_calibrator(
         *(measures, curves, fusion, _enough_speech(sides)),
         limits=limits,
         leading=tuple(fusions),
+        caution=settings.caution,
     )
-    strangers = calibrator._capped(fusion.llrs(part_llrs[:, ~targets]))
+    strangers = calibrator._restrained(fusion.llrs(part_llrs[:, ~targets]))
     return replace(calibrator, stranger=float(strangers.mean()))
 
 
@@ -196,6 +211,16 @@ def trial_sides(enroll: Vectors | None, test: Vectors | None, trials: Trials) ->
         unknown(trials.models) if enroll is None else Side(*model_cuts(enroll, trials.models)),
         unknown(trials.tests) if test is None else Side.of(test_cuts(test, trials.tests)),
     )
+
+
+def _fit_fusion(settings: CalibrationSettings, part_llrs: Array, targets: Array) -> Fusion:
+    """Weights that few speakers chose carry over to others worse than an even mix with them."""
+    fusion = fit_fusion(part_llrs, targets, prior=settings.prior)
+    if not settings.evenness:
+        return fusion
+    weights = fusion.weights + settings.evenness * (fusion.weights.mean() - fusion.weights)
+    line = fit_fusion((weights @ part_llrs)[None], targets, prior=settings.prior)
+    return Fusion(line.weights * weights, line.offset)
 
 
 def _limits(targets: int, nontargets: int) -> tuple[float, float]:

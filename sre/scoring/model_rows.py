@@ -14,6 +14,7 @@ from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.scoring.driver import Comparison, Places, score_trials
 from sre.scoring.normalisation import Moments, Normaliser
+from sre.scoring.shared_domain import SharedDomain
 
 KeptRows = Mapping[str, Array]  # of models that were enrolled before, by name
 
@@ -28,17 +29,31 @@ class Panel:
     normaliser: Normaliser
     rows: Array
     moments: Moments | None
+    shared: SharedDomain | None
+    domains: Array | None  # the models' rows in `shared`
 
     @classmethod
-    def of(cls, normaliser: Normaliser, cuts: Vectors, models: Groups, kept: KeptRows) -> "Panel":
+    def of(
+        cls,
+        normaliser: Normaliser,
+        cuts: Vectors,
+        models: Groups,
+        kept: KeptRows,
+        shared: SharedDomain | None,
+    ) -> "Panel":
         """Enrols `models`, whose cuts are as the back-end expects them."""
         rows = _model_rows(normaliser.backend, cuts, models, kept)
-        return cls(models.names, normaliser, rows, normaliser.model_moments(rows))
+        domains = models.means(shared.rows(cuts.array)) if shared else None
+        return cls(models.names, normaliser, rows, normaliser.model_moments(rows), shared, domains)
 
     def against(self, tests: Vectors) -> Comparison:
         """The normalised scores of any of these models and tests."""
         test_rows = self.normaliser.backend.test_rows(tests)
-        return self.normaliser.comparison(self.rows, self.moments, test_rows)
+        compare = self.normaliser.comparison(self.rows, self.moments, test_rows)
+        if self.shared is None or self.domains is None:
+            return compare
+        own, theirs = self.domains, self.shared.rows(tests.array)
+        return lambda models, tests: compare(models, tests) - own[models] @ theirs[tests].T
 
 
 @dataclass(frozen=True, eq=False)

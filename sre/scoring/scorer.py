@@ -27,12 +27,16 @@ from sre.scoring.normalisation import (
     make_cohort,
     set_cohort_aside,
 )
+from sre.scoring.shared_domain import SharedDomain, domain_directions
 
 log = logging.getLogger(__name__)
 
 EVERYONE = "all"
 GENDERS = ("f", "m")
 LARGEST_GIVEN_COHORT = 20_000
+LONGEST_DISCOUNTED = 2048  # dimensions; longer vectors have no covariance to learn from
+FEWEST_DOMAINS = 30
+WEIGHED_CUTS = 3000
 
 
 class Scorer(Model, frozen=True, tag="Scorer"):
@@ -44,6 +48,7 @@ class Scorer(Model, frozen=True, tag="Scorer"):
     cohorts: dict[str, Cohort] = msgspec.field(default_factory=dict)
     domain: Domain | None = None  # an imported model has none
     alignment: tuple[Affine, ...] = ()  # takes an adapted model's input to the training domain
+    shared_domain: SharedDomain | None = None
 
     @classmethod
     def of(cls, backend: AnyBackend, dimension: int) -> "Scorer":
@@ -78,7 +83,11 @@ class Scorer(Model, frozen=True, tag="Scorer"):
         with workers():
             panels = [
                 Panel.of(
-                    self._normalisers[gender], self.aligned(cuts, "enrolment"), models, kept or {}
+                    self._normalisers[gender],
+                    self.aligned(cuts, "enrolment"),
+                    models,
+                    kept or {},
+                    self.shared_domain,
                 )
                 for gender, cuts, models in self._enrolments(enroll, names)
             ]
@@ -89,7 +98,9 @@ class Scorer(Model, frozen=True, tag="Scorer"):
         settings = NormalisationSettings(method="as", cohort_size=LARGEST_GIVEN_COHORT, top=top)
         split = _by_gender(self.aligned(cohort, "cohort"), EVERYONE not in self.backends)
         cohorts = {gender: make_cohort(settings, rows) for gender, rows in split.items()}
-        return msgspec.structs.replace(self, normalisation=settings, cohorts=cohorts)
+        return msgspec.structs.replace(
+            self, normalisation=settings, cohorts=cohorts, shared_domain=None
+        )
 
     def aligned(self, vectors: Vectors, role: str) -> Vectors:
         """Checked, and as the back-ends expect them."""
@@ -152,6 +163,26 @@ def train_scorer(
     return Scorer(vectors.dimension, backends, normalisation, cohorts, domain)
 
 
+def discount_shared_domains(scorer: Scorer, cuts: Vectors) -> Scorer:
+    """The scorer less what strangers gain from one domain. A cut's domain is its `condition`."""
+    domains = Groups.of(cuts.label("condition"))
+    unfit = scorer.dimension > LONGEST_DISCOUNTED or scorer.gender_dependent
+    if unfit or scorer.domain is None or scorer.models_compete or len(domains) < FEWEST_DOMAINS:
+        return scorer
+    with workers():
+        shared = domain_directions(cuts, scorer.domain.mean)
+        some = cuts.take(np.argsort(domains.index, kind="stable")[:WEIGHED_CUTS])
+        speakers, places = (Groups.of(some.label(it)).index for it in ("speaker", "condition"))
+        together, strangers = places[:, None] == places, speakers[:, None] != speakers
+        # As many pairs across domains as within them.
+        chosen = together | (np.random.default_rng(0).random(together.shape) < together.mean())
+        first, second = np.nonzero(chosen & strangers)
+        alone, rows = Vectors(some.ids, some.array), shared.rows(some.array)
+        scores = scorer.score(alone, alone, Trials(some.ids, some.ids, (first, second)))
+    weight = np.polyfit(np.sum(rows[first] * rows[second], axis=1), scores, 1)[0]
+    return msgspec.structs.replace(scorer, shared_domain=shared.scaled(weight))
+
+
 def adapt_scorer(
     scorer: Scorer, backend: BackendSettings, normalisation: NormalisationSettings, vectors: Vectors
 ) -> Scorer:
@@ -181,7 +212,10 @@ def adapt_scorer(
         for gender, rows in split.items():
             cohorts[gender] = make_cohort(normalisation, rows, scorer.cohorts.get(gender))
     alignment = scorer.alignment + steps
-    return Scorer(scorer.dimension, backends, normalisation, cohorts, scorer.domain, alignment)
+    shared = scorer.shared_domain if normalisation == scorer.normalisation else None  # its scale
+    return Scorer(
+        scorer.dimension, backends, normalisation, cohorts, scorer.domain, alignment, shared
+    )
 
 
 def _of_gender(vectors: Vectors, gender: str) -> Vectors:

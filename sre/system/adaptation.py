@@ -19,7 +19,7 @@ from sre.frontend.speech import CutReader, SpeechFinder, build_speech_finder
 from sre.io.data import Data, read_data
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, score_held_out, train_calibrator
-from sre.scoring.logistic import LEAST_SLOPE, Fusion, fit_fusion
+from sre.scoring.logistic import LEAST_SLOPE, fit_fusion
 from sre.scoring.scorer import Scorer, adapt_scorer, train_scorer
 from sre.system.cluster import computing
 from sre.system.domains import domain_vectors
@@ -188,7 +188,7 @@ def _refitted(
     line = fit_fusion(llrs[None], held.key.targets, prior=settings.calibration.prior)
     scale = max(float(line.weights[0]), LEAST_SLOPE)
     log.info("calibration: refitted on these speakers, scale %.2f, shift %+.2f", scale, line.offset)
-    return _followed_by(old, scale, line.offset)
+    return old.followed_by(scale, line.offset)
 
 
 def _restrained(
@@ -209,7 +209,7 @@ def _restrained(
         "shift %+.2f): %s",
         *(scale, -scale * edge, remedy),
     )
-    return _followed_by(old, scale, float(-scale * edge))
+    return old.followed_by(scale, float(-scale * edge))
 
 
 def _impostors(
@@ -223,8 +223,3 @@ def _impostors(
     cuts = with_fields(some, ids=names.tolist(), labels=some.labels | {"speaker": names})
     llrs = Enrolment(parts, calibrator, cuts, cuts.ids).score(cuts, Trials(cuts.ids, cuts.ids))
     return llrs[(speakers[rows, None] != speakers[rows]).ravel()]
-
-
-def _followed_by(calibrator: Calibrator, scale: float, shift: float) -> Calibrator:
-    fusion = calibrator.fusion
-    return replace(calibrator, fusion=Fusion(scale * fusion.weights, scale * fusion.offset + shift))

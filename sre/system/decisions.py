@@ -102,15 +102,28 @@ def bayes_threshold(prior: float, miss_cost: float, false_alarm_cost: float) -> 
 
 
 def identification(
-    test: str, speakers: list[str], scores: Array, calibrated: bool, out_of_set: float, top: int
+    test: str,
+    speakers: list[str],
+    scores: Array,
+    calibrated: bool,
+    out_of_set: float,
+    top: int,
+    stranger: float | None = None,
 ) -> Identification:
-    """The enrolled speakers share the prior that `out_of_set` leaves."""
+    """The enrolled speakers share the prior that `out_of_set` leaves.
+
+    `stranger` is the usual log ratio of two different speakers. Where the other enrolled speakers
+    score above it, everyone sounds alike in this domain, and the probabilities allow for that.
+    """
     best = np.argsort(-scores, kind="stable")[:top]
     if not calibrated:
         return Identification(
             test, None, [Match(speakers[i], float(scores[i]), None) for i in best]
         )
     joint = scores.astype(float) + math.log((1 - out_of_set) / len(speakers))
+    if stranger is not None and len(others := np.delete(scores, best[0])):
+        excess = min(float(others.mean()), 0) - stranger  # one above 0 may be enrolled twice
+        joint -= max(excess, 0) * len(others) / (len(others) + 1)
     nobody = math.log(out_of_set) if out_of_set else -math.inf
     posteriors = np.exp(joint - np.logaddexp(np.logaddexp.reduce(joint), nobody))
     matches = [Match(speakers[i], float(scores[i]), float(posteriors[i])) for i in best]

@@ -17,8 +17,8 @@ from sre.system.extraction import extract_vectors
 from sre.system.part import Part
 
 SPARE_ONE_IN = 3
-SPEAKERS, CUTS = 24, 4  # in a domain, and of each speaker there
-SHORTEN = Cut(seconds=Range(1.5, 10.0))
+SPEAKERS, CUTS = 14, 3  # in a domain, and of each speaker there
+SHORTEN = Cut(seconds=Range(2.0, 10.0))
 
 
 def spared_speakers(segments: Sequence[Segment]) -> list[str]:

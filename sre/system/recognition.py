@@ -116,6 +116,7 @@ def identify_job(
             if enrolment is None:
                 return
             speakers, calibrated = enrolment.models, enrolment.calibrator is not None
+            stranger = enrolment.calibrator.stranger if enrolment.calibrator else None
             size = int(np.clip(SCORES_AT_ONCE // len(speakers), 1, TESTS_AT_ONCE))
             parts, audio = enrolment.parts_in_use, by_id(tests)
             for block, heard in reader.heard_blocks(parts, tests, size, faults, bool(shared)):
@@ -131,7 +132,9 @@ def identify_job(
                     if name in voices:
                         yield identify_talkers(name, enrolment, voices[name], out_of_set, top)
                     else:
-                        yield identification(name, speakers, scores, calibrated, out_of_set, top)
+                        yield identification(
+                            name, speakers, scores, calibrated, out_of_set, top, stranger
+                        )
 
     return answers
 

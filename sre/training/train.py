@@ -21,7 +21,7 @@ from sre.io.data import Data, read_data
 from sre.io.folders import require_speaker_folders
 from sre.scoring.calibration import Calibrator
 from sre.scoring.crossfit import Trainer, train_calibrator
-from sre.scoring.scorer import train_scorer
+from sre.scoring.scorer import Scorer, discount_shared_domains, train_scorer
 from sre.system.cluster import computing
 from sre.system.domains import domain_vectors, spared_speakers
 from sre.system.part import Part, every_part, require_suitable
@@ -142,10 +142,14 @@ class _Training:
 
     def _train_scoring(self, vectors: dict[str, list[Vectors]], stages: Sequence[str]) -> System:
         cohorts = vectors.get("cohort", [None] * len(self.parts))
-        trainers = [
+        trainers: list[Trainer] = [
             partial(train_scorer, own.backend, own.normalisation, cohort=cohort)
             for own, cohort in zip(self.settings.parts.values(), cohorts, strict=True)
         ]
+        calibrating = "calibration" in stages and self.settings.calibration.method != "none"
+        domains = self._domains() if calibrating else None
+        if domains:
+            trainers = [partial(_discounting, *it) for it in zip(trainers, domains, strict=True)]
         with timed("backend"):
             parts = [
                 replace(part, scorer=fit(own), fingerprint=part.fingerprint or own.fingerprint)
@@ -153,30 +157,41 @@ class _Training:
             ]
         if isinstance(data := self.materials.sources["backend"], TrainingSet):
             with timed("windows"):
-                parts = [_for_windows(part, data) for part in parts]
+                firsts = [it.fingerprint for it in parts].index
+                parts = [
+                    _for_windows(part, data) if firsts(part.fingerprint) == at else part
+                    for at, part in enumerate(parts)
+                ]
         calibrator = None
-        if "calibration" in stages and self.settings.calibration.method != "none":
+        if calibrating:
             with timed("calibration"):
-                calibrator = self._calibrator(parts, vectors, trainers)
+                calibrator = self._calibrator(vectors, trainers, domains)
         if calibrator is None and self.settings.known_speakers.out_of_set is not None:
             log.warning("this model cannot score until it is calibrated, for known_speakers")
         return System(parts, calibrator, self.settings, self.speech)
 
+    def _domains(self) -> list[Vectors] | None:
+        spared, sources = self.materials.spared, self.materials.sources
+        data = sources.get("calibration", sources["backend"])
+        if not isinstance(data, TrainingSet):
+            return None
+        with timed("domains"):
+            settings = self.settings.augment.domains
+            return domain_vectors(settings, self.parts, data.segments, data.read, spared)
+
     def _calibrator(
-        self, parts: list[Part], vectors: dict[str, list[Vectors]], trainers: Sequence[Trainer]
+        self,
+        vectors: dict[str, list[Vectors]],
+        trainers: Sequence[Trainer],
+        domains: list[Vectors] | None,
     ) -> Calibrator | None:
-        settings, spared, sources = self.settings, self.materials.spared, self.materials.sources
+        settings, spared = self.settings, self.materials.spared
         if spared == []:
             log.warning(
                 "the model is uncalibrated: too few speakers to keep ten from the network, so add "
                 "speakers, or give --data calibration=DIR"
             )
             return None
-        source, domains = sources.get("calibration", sources["backend"]), None
-        if isinstance(source, TrainingSet):
-            domains = domain_vectors(
-                settings.augment.domains, parts, source.segments, source.read, spared
-            )
         development = vectors.get("calibration")
         return train_calibrator(
             settings.calibration,
@@ -269,6 +284,10 @@ def _kept(
         return Part(name, with_ubm)
     frontend = build_frontend(settings.frontend)
     return Part(name, GmmEmbedder(frontend, stored_features=_is_stored(data)))
+
+
+def _discounting(train: Trainer, domains: Vectors, vectors: Vectors) -> Scorer:
+    return discount_shared_domains(train(vectors), domains)
 
 
 def _for_windows(part: Part, data: TrainingSet) -> Part:
