@@ -18,6 +18,7 @@ from sre.system.part import Part
 
 SPARE_ONE_IN = 3
 SPEAKERS, CUTS = 14, 3  # in a domain, and of each speaker there
+FEWEST_DOMAINS = 20  # beyond which their copies may not outnumber the cuts
 SHORTEN = Cut(seconds=Range(2.0, 10.0))
 
 
@@ -41,9 +42,8 @@ def domain_vectors(
     speakers = [it for it in _speakers(cuts) if only is None or it.name in only]
     if not settings.count or len(speakers) < FEWEST_SPEAKERS:
         return None
-    planned = [
-        copy for number in range(settings.count) for copy in _plan(settings, number, speakers, cuts)
-    ]
+    count = min(settings.count, max(len(cuts) // (SPEAKERS * CUTS), FEWEST_DOMAINS))
+    planned = [copy for number in range(count) for copy in _plan(settings, number, speakers, cuts)]
     degrade = Augmenter(settings.seed, build_library(possible_effects(settings.effects), cuts))
     reader = CutReader(read.speech, read.rates, read.with_other, degrade)
     return extract_vectors(read.speech, parts, planned, reader=reader).vectors
