@@ -27,7 +27,7 @@ from sre.scoring.normalisation import (
     make_cohort,
     set_cohort_aside,
 )
-from sre.scoring.shared_domain import SharedDomain, domain_directions
+from sre.scoring.shared_domain import SharedDomain, domain_directions, weighing_trials
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,6 @@ GENDERS = ("f", "m")
 LARGEST_GIVEN_COHORT = 20_000
 LONGEST_DISCOUNTED = 2048  # dimensions; longer vectors have no covariance to learn from
 FEWEST_DOMAINS = 30
-WEIGHED_CUTS = 3000
 
 
 class Scorer(Model, frozen=True, tag="Scorer"):
@@ -164,23 +163,17 @@ def train_scorer(
 
 
 def discount_shared_domains(scorer: Scorer, cuts: Vectors) -> Scorer:
-    """The scorer less what strangers gain from one domain. A cut's domain is its `condition`."""
+    """The scorer less what cuts gain from one domain. A cut's domain is its `condition`."""
     domains = Groups.of(cuts.label("condition"))
     unfit = scorer.dimension > LONGEST_DISCOUNTED or scorer.gender_dependent
     if unfit or scorer.domain is None or scorer.models_compete or len(domains) < FEWEST_DOMAINS:
         return scorer
     with workers():
         shared = domain_directions(cuts, scorer.domain.mean)
-        some = cuts.take(np.argsort(domains.index, kind="stable")[:WEIGHED_CUTS])
-        speakers, places = (Groups.of(some.label(it)).index for it in ("speaker", "condition"))
-        together, strangers = places[:, None] == places, speakers[:, None] != speakers
-        # As many pairs across domains as within them.
-        chosen = together | (np.random.default_rng(0).random(together.shape) < together.mean())
-        first, second = np.nonzero(chosen & strangers)
-        alone, rows = Vectors(some.ids, some.array), shared.rows(some.array)
-        scores = scorer.score(alone, alone, Trials(some.ids, some.ids, (first, second)))
-    weight = np.polyfit(np.sum(rows[first] * rows[second], axis=1), scores, 1)[0]
-    return msgspec.structs.replace(scorer, shared_domain=shared.scaled(weight))
+        some, key = weighing_trials(cuts)
+        alone = Vectors(some.ids, some.array)
+        shared = shared.weighed(some, key, scorer.score(alone, alone, key))
+    return msgspec.structs.replace(scorer, shared_domain=shared)
 
 
 def adapt_scorer(

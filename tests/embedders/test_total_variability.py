@@ -5,7 +5,7 @@ from scipy.linalg import subspace_angles
 from sre.core.parallel import workers
 from sre.core.stats import Stats
 from sre.embedders import total_variability
-from sre.embedders.residual import RELEVANCE, Residual
+from sre.embedders.residual import Residual
 from sre.embedders.total_variability import TotalVariability, Whitening
 from sre.embedders.total_variability_training import (
     IvectorSettings,
@@ -144,7 +144,5 @@ def test_the_residual_equals_its_formula():
     stats = sample(20)
     offsets, means, _, _ = slow_posteriors(TRUTH, stats)
     n = stats.counts[:, :, None]
-    expected = (offsets - n * np.einsum("cdr,ur->ucd", TRUTH.loadings, means)) / np.sqrt(
-        n + RELEVANCE
-    )
+    expected = (offsets - n * np.einsum("cdr,ur->ucd", TRUTH.loadings, means)) / np.sqrt(n + 0.1)
     np.testing.assert_allclose(Residual(TRUTH).extract(stats), expected.reshape(20, -1), atol=1e-4)
