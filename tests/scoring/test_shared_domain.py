@@ -47,11 +47,12 @@ def discounting(vectors):
 
 
 def in_new_domains(train, **options):
+    """Half of the trials share a domain, and half cross two."""
     scorer = train(TRAINING)
     calibrator = train_calibrator(CalibrationSettings(), [TRAINING], [train], **options)
     llrs, targets = [], []
-    for domain in range(100, 120):
-        new = cuts(range(40, 60), domain)
+    for domain in range(100, 120, 2):
+        new = Vectors.concatenate([cuts(range(40, 60), it) for it in (domain, domain + 1)])
         first, second = np.triu_indices(len(new), 1)
         trials = Trials(new.ids, new.ids, (first, second))
         llrs.append(calibrator.apply([scorer.score(new, new, trials)], new, new, trials))
