@@ -13,6 +13,7 @@ from torch.nn import functional
 from sre.core.model import Array
 from sre.core.progress import track
 from sre.embedders.network.layers import Frames, Head
+from sre.embedders.network.muon import Muon
 from sre.embedders.network.settings import NetworkSettings
 from sre.io.atomic import atomic_path
 
@@ -120,10 +121,9 @@ def _optimisers(settings: NetworkSettings, learner: Learner) -> list[torch.optim
     layers = [*learner.frames.parameters(), *learner.head.parameters()]
     matrices = [it for it in layers if it.ndim == 2]
     others = [learner.centres, *(it for it in layers if it.ndim != 2)]
+    dtype = torch.bfloat16 if _has_bfloat16(learner.centres.device) else torch.float32
     return [
-        torch.optim.Muon(
-            matrices, weight_decay=settings.weight_decay, adjust_lr_fn="match_rms_adamw"
-        ),
+        Muon(matrices, settings.weight_decay, dtype),
         torch.optim.AdamW(others, weight_decay=settings.weight_decay / 10, fused=True),
     ]
 
