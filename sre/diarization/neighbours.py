@@ -5,11 +5,14 @@ import numpy as np
 
 from sre.core.linalg import unit_rows
 from sre.core.model import Array
+from sre.core.parallel import blocks
 from sre.diarization.starts import split
 
 MOST_NODES = 1000  # so that time stays linear
 CLOSE, NEAR = 0.04, 0.1  # the shares of all nodes that count as neighbours
-REPEATED = 0.6  # of the distance to the sixth nearest node
+REPEATED = 0.6  # of the distance to a close neighbour
+OVERLAPPING = 4  # steps within which windows share samples
+FARTHEST = 3
 FEWEST_NEIGHBOURS = 3
 NODES_A_CLUSTER = 4
 LEAST_CROSSING = 0.1  # two ends of one voice may have no neighbours in common either
@@ -22,15 +25,16 @@ class Neighbours:
         """For two or more (windows, dimension) rows in order of time."""
         self._rows = unit_rows(rows - rows.mean(axis=0))
         self._places = np.arange(0, len(rows) - 1, max(2, -(-len(rows) // MOST_NODES)))
-        nodes = unit_rows(self._rows[self._places] + self._rows[self._places + 1])
-        likeness, apart = nodes @ nodes.T, abs(self._places[:, None] - self._places)
-        likeness[apart <= 4] = -2  # they share samples
-        # A node that is far nearer than the others is the same audio again, and no new evidence.
-        distances, fifth = 1 - likeness, min(5, len(nodes) - 1)
-        repeats = distances < REPEATED * np.partition(distances, fifth, axis=1)[:, fifth, None]
-        self._ranked = np.argsort(np.where(repeats, 2, distances), axis=1)
-        repeated = np.interp(np.arange(len(rows)), self._places, repeats.any(axis=1))
-        self.weights = 1 - repeated / 2  # (windows,)
+        pairs = unit_rows(self._rows[:-1] + self._rows[1:])
+        distances = 1 - pairs[self._places] @ pairs[self._places].T
+        distances[abs(self._places[:, None] - self._places) <= OVERLAPPING] = FARTHEST
+        limits = _repeat_limits(pairs, distances)
+        self._ranked = np.argsort(
+            np.where(distances < limits[:, None], FARTHEST, distances), axis=1
+        )
+        weights = 1 / _times_heard(pairs, self._places, limits)
+        # (windows,) Audio that comes again, such as an announcement, is no new evidence.
+        self.weights = np.interp(np.arange(len(rows)), self._places, weights)
 
     def crossing(self, talkers: Array) -> Array:
         """(talkers, talkers) the mean share of each one's neighbours that are the other's."""
@@ -63,6 +67,26 @@ class Neighbours:
 
     def _nearest(self, share: float) -> Array:
         return self._ranked[:, : max(FEWEST_NEIGHBOURS, int(share * len(self._places)))]
+
+
+def _repeat_limits(pairs: Array, distances: Array) -> Array:
+    """For each node, the distance within which a pair must be the same audio.
+
+    That is far nearer than its neighbours, and nearer than windows that overlap by half.
+    """
+    rank = min(max(5, int(CLOSE * len(distances))), len(distances) - 1)
+    shifted = np.median(1 - np.vecdot(pairs[:-2], pairs[2:])) if len(pairs) > 2 else 0
+    return np.minimum(REPEATED * np.partition(distances, rank, axis=1)[:, rank], shifted)
+
+
+def _times_heard(pairs: Array, places: Array, limits: Array) -> Array:
+    """For each node, all the pairs within its limit over those that merely overlap it."""
+    times = np.empty(len(places))
+    for at in blocks(len(places), 64):
+        same = pairs[places[at]] @ pairs.T > 1 - limits[at, None]
+        own = abs(places[at, None] - np.arange(len(pairs))) <= OVERLAPPING
+        times[at] = 1 + (same & ~own).sum(axis=1) / np.maximum((same & own).sum(axis=1), 1)
+    return times
 
 
 def _pointed_to(rows: Array, members: Array, clusters: Array) -> Array:
