@@ -62,5 +62,5 @@ def weighing_trials(cuts: Vectors) -> tuple[Vectors, Trials]:
     if not (one_speaker & ~repeated).any():  # everyone has a single session
         repeated = alike(some.label("source"))
     drawn = np.random.default_rng(0).random(together.shape, np.float32) < together.mean()
-    pairs = np.nonzero(np.triu((together | drawn) & ~repeated))
-    return some, Trials(some.ids, some.ids, pairs, one_speaker[pairs])
+    first, second = np.nonzero(np.triu((together | drawn) & ~repeated))
+    return some, Trials(some.ids, some.ids, (first, second), one_speaker[first, second])

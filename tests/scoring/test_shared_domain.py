@@ -47,24 +47,27 @@ def discounting(vectors):
 
 
 def in_new_domains(train, **options):
-    """Half of the trials share a domain, and half cross two."""
+    """The metrics of trials that share a domain, and of those with as many that cross two."""
     scorer = train(TRAINING)
     calibrator = train_calibrator(CalibrationSettings(), [TRAINING], [train], **options)
-    llrs, targets = [], []
+    llrs, targets, shared = [], [], []
     for domain in range(100, 120, 2):
         new = Vectors.concatenate([cuts(range(40, 60), it) for it in (domain, domain + 1)])
         first, second = np.triu_indices(len(new), 1)
         trials = Trials(new.ids, new.ids, (first, second))
         llrs.append(calibrator.apply([scorer.score(new, new, trials)], new, new, trials))
         targets.append(new.label("speaker")[first] == new.label("speaker")[second])
-    return measure(np.concatenate(llrs), np.concatenate(targets))
+        shared.append(new.label("condition")[first] == new.label("condition")[second])
+    llrs, targets, shared = map(np.concatenate, (llrs, targets, shared))
+    return measure(llrs[shared], targets[shared]), measure(llrs, targets)
 
 
 def test_shared_domains_teach_the_calibration_and_the_scorer():
-    naive = in_new_domains(plain)
-    calibrated = in_new_domains(plain, domains=[DOMAINS])
-    discounted = in_new_domains(discounting, domains=[DOMAINS])
-    assert naive.cllr > 1 > calibrated.cllr > 1.1 * discounted.cllr
+    naive, _ = in_new_domains(plain)
+    calibrated, with_crossed = in_new_domains(plain, domains=[DOMAINS])
+    _, discounted = in_new_domains(discounting, domains=[DOMAINS])
+    assert naive.cllr > 1 > calibrated.cllr
+    assert discounted.cllr < 0.5 * with_crossed.cllr
 
 
 @pytest.fixture(scope="module")

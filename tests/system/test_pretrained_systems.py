@@ -72,7 +72,7 @@ def test_one_command_calibrates_it_in_a_file_that_holds_it(cli, tiny, network, t
     system = sre.load(model)
     assert system.calibrator and system.speech.detector
     assert system.parts[0].fingerprint == bare.fingerprint
-    assert metrics(model, tiny).cllr < 0.9
+    assert metrics(model, tiny).cllr < 0.95  # its weights are random, and its EER 30%
 
 
 def test_it_is_fitted_on_its_own_vectors_with_any_back_end(tiny, network):

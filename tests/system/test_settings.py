@@ -69,7 +69,7 @@ def test_relative_folders_start_beside_the_file_or_else_here(read, tmp_path, mon
         (COPY % 'effect = "echo"', "copies[0].effects[1].effect: Invalid value 'echo'; choose fr"),
         (
             COPY % 'effect = "noise", kind = "gsm"',
-            "from clatter, coloured, fluctuating, hvac, white",
+            "from buzz, clatter, coloured, fluctuating, hvac, white",
         ),
         (COPY % 'effect = "noise", sner = 3', "did you mean 'augment.copies[0].effects[1].snr'?"),
         (COPY % "snr = 3", "missing required field `effect`"),

@@ -117,7 +117,7 @@ def read_directory(path):
 
 
 def read_archive(path):
-    list(call("io.kaldi_archive:read_archive", path))
+    list(call("io.kaldi.archive:read_archive", path))
 
 
 def read_speech_labels(path):
@@ -149,13 +149,13 @@ READERS = {
         lambda path: read_data(path.with_suffix("")),
         partial(vector_seeds, "v.csv.json"),
     ),
-    "trials": ("trials", partial(call, "io.trials:read_trials"), TRIALS),
-    "scores": ("scores", partial(call, "io.scores:read_scores"), SCORES),
-    "rttm": ("a.rttm", partial(call, "io.rttm:read_rttm"), [RTTM]),
+    "trials": ("trials", partial(call, "io.tables.trials:read_trials"), TRIALS),
+    "scores": ("scores", partial(call, "io.tables.scores:read_scores"), SCORES),
+    "rttm": ("a.rttm", partial(call, "io.tables.rttm:read_rttm"), [RTTM]),
     "model": ("m.sre", read_model, model_seeds),
     "speech": ("vad.ark", read_speech_labels, [b"cut [ 0 1 1 0 ]\n", RTTM]),
     **{
-        f"kaldi-{name}": ("model", partial(call, f"io.kaldi_model:read_{name}"), seeds)
+        f"kaldi-{name}": ("model", partial(call, f"io.kaldi.model:read_{name}"), seeds)
         for name, seeds in KALDI_MODELS.items()
     },
     "settings": ("a.toml", read_settings, [(ROOT / "recipes/kaldi-shape.toml").read_bytes()]),

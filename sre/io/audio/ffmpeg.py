@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -112,7 +112,7 @@ def _as_float(frames: Iterator[Any]) -> Blocks:
             pieces = (converter := new_converter()).resample(frame)
         for piece in pieces:
             count = piece.samples * piece.layout.nb_channels
-            samples = np.frombuffer(piece.planes[0], np.float32, count)
+            samples = np.frombuffer(cast(bytes, piece.planes[0]), np.float32, count)
             yield samples.reshape(piece.samples, -1), piece.rate
 
 
