@@ -1,6 +1,10 @@
 """What lies between a talker and the recording: rooms, handsets, codecs and a change of speed."""
 
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +19,8 @@ from sre.core.errors import SreError
 from sre.core.model import Array
 from sre.frontend.overlap_add import analyse, resynthesise
 
+_OPEN_FILES = Path("/proc/self/fd")
+
 
 class _Format(NamedTuple):
     container: str
@@ -24,7 +30,7 @@ class _Format(NamedTuple):
 
 
 _FORMATS: dict[CodecName, _Format] = {
-    "gsm": _Format("WAV", "GSM610"),
+    "gsm": _Format("RAW", "GSM610"),
     "ulaw": _Format("WAV", "ULAW"),
     "alaw": _Format("WAV", "ALAW"),
     "adpcm": _Format("WAV", "IMA_ADPCM"),
@@ -96,16 +102,41 @@ def transcode(samples: Array, rate: int, name: CodecName) -> Array:
     container, subtype, rates, compression = _FORMATS[name]
     coded_rate = next((choice for choice in rates if choice >= rate), rates[-1])
     scale = 2 * float(np.abs(samples).max()) or 1  # half of full scale: integer codecs wrap round
-    # A real file, because soundfile reaches memory through Python callbacks, which hold the GIL.
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/coded"
-        source = np.pad(soxr.resample(samples / scale, rate, coded_rate), (0, coded_rate // 50))
+    source = np.pad(soxr.resample(samples / scale, rate, coded_rate), (0, coded_rate // 50))
+    with _scratch_file() as path:
         with soundfile.SoundFile(
             path, "w", coded_rate, 1, subtype, format=container, compression_level=compression
         ) as coded:
             coded.write(source)
-        decoded = soundfile.read(path, dtype="float32")[0]
+        if name == "gsm":
+            decoded = _decode_gsm(path.read_bytes())
+        else:
+            decoded = soundfile.read(path, dtype="float32")[0]
     return soxr.resample(decoded, coded_rate, rate)[: len(samples)] * scale
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """A real file, because soundfile reaches a buffer through Python callbacks, which hold the GIL.
+
+    On Linux it is in memory, since soundfile waits for the disk whenever it closes a file.
+    """
+    if hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
+        with open(os.memfd_create("coded"), "rb") as file:
+            yield _OPEN_FILES / str(file.fileno())
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "coded")
+
+
+def _decode_gsm(frames: bytes) -> Array:
+    """FFmpeg gives the very samples that libsndfile does, five times as fast."""
+    import av
+
+    decoder = av.CodecContext.create("gsm", "r")
+    decoder.sample_rate, decoder.layout = 8000, "mono"
+    pieces = [bytes(it.planes[0])[: 2 * it.samples] for it in decoder.decode(av.Packet(frames))]
+    return np.frombuffer(b"".join(pieces), np.int16) / np.float32(32768)
 
 
 def change_speed(samples: Array, rate: int, factor: float) -> Array:

@@ -44,11 +44,12 @@ class Domain(Model, frozen=True, tag="Domain"):
     @classmethod
     def of(cls, rows: Array) -> "Domain":
         """From (cuts, dimension) vectors. Very long ones get a single variance."""
+        mean = rows.mean(axis=0, dtype=np.float64)
         if rows.shape[1] <= MOST_FOR_COVARIANCE:
             spread = covariance(rows)
         else:
-            spread = rows[:: 1 + len(rows) // SAMPLE].var(axis=0).mean()
-        mean = rows.mean(axis=0, dtype=np.float64)
+            sample, centre = rows[:: 1 + len(rows) // SAMPLE], mean.astype(rows.dtype)
+            spread = np.mean([(offset := row - centre) @ offset for row in sample]) / len(mean)
         return cls(mean.astype(np.float32), np.asarray(spread, np.float32))
 
     def whiten(self, rows: Array) -> Array:

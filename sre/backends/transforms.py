@@ -28,7 +28,8 @@ class LengthNorm(Model, frozen=True, tag="LengthNorm"):
     length: float = 1.0
 
     def __call__(self, rows: Array, cuts: Array | int = 1) -> Array:
-        return self.length * unit_rows(rows)
+        unit = unit_rows(rows)
+        return unit if self.length == 1 else self.length * unit
 
 
 class PldaLengthNorm(Model, frozen=True, tag="PldaLengthNorm"):

@@ -31,7 +31,7 @@ def product(left: Array, right: Array) -> Array:
 
 def unit_rows(rows: Array) -> Array:
     """Length normalisation. A row of zeros stays one."""
-    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1)
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from sre.core.errors import SreError, examples
+from sre.core.filed_rows import FiledRows
 from sre.core.model import Array
 
 Selection = Mapping[str, str | tuple[str, ...]]
@@ -16,7 +19,7 @@ class Vectors:
     """An id repeats only where one cut enrols several models."""
 
     ids: list[str]
-    array: Array  # (cuts, dimension) float32
+    array: Array  # (cuts, dimension) float32; in training, `FiledRows` if they are long
     labels: dict[str, Array] = field(default_factory=dict)  # strings as on Segment, "" if unknown
     quality: dict[str, Array] = field(default_factory=dict)  # floats: duration, snr, reverberation
     fingerprint: str | None = None  # of the extractor; None for other toolkits' vectors
@@ -56,7 +59,9 @@ class Vectors:
         return self.take(matching(self.labels, selection)) if selection else self
 
     def require_finite(self) -> None:
-        broken = np.flatnonzero(~np.isfinite(self.array).all(axis=1))
+        with np.errstate(all="ignore"):  # a sum needs no copy, and is finite only if its terms are
+            doubtful = np.flatnonzero(~np.isfinite(np.einsum("ij->i", self.array)))
+        broken = doubtful[~np.isfinite(self.array[doubtful]).all(axis=1)]
         if len(broken):
             names = examples(self.ids[row] for row in broken)
             raise SreError(f"NaN or infinity in the vectors of {names}: remove or re-extract them")
@@ -72,11 +77,17 @@ class Vectors:
         measures = dict.fromkeys(name for piece in pieces for name in piece.quality)
         return Vectors(
             [name for piece in pieces for name in piece.ids],
-            np.concatenate([piece.array for piece in pieces]),
+            _stack([piece.array for piece in pieces]),
             {name: np.concatenate([piece.label(name) for piece in pieces]) for name in labels},
             {name: np.concatenate([measure(piece, name) for piece in pieces]) for name in measures},
             pieces[0].fingerprint,
         )
+
+
+def _stack(arrays: Sequence[Any]) -> Any:
+    if all(isinstance(it, FiledRows) for it in arrays):
+        return reduce(FiledRows.followed_by, arrays)
+    return np.concatenate(arrays)
 
 
 def label_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, Array]:

@@ -96,7 +96,7 @@ class Classifier(Model, frozen=True, tag="Classifier"):
     def encode(self, side: Side) -> Array:
         if side.cuts.dimension != len(self.centre):
             return np.full((len(side.cuts), len(self.values)), np.nan)
-        return self.posteriors(side.cuts.array) - self.shares
+        return self.posteriors(np.asarray(side.cuts.array)) - self.shares
 
 
 Measure = Quantity | Category | Classifier
@@ -127,9 +127,10 @@ def train_classifier(name: str, vectors: Vectors) -> Classifier | None:
     values, counts = np.unique(labels[rows], return_counts=True)
     if len(values) < 2:
         return None
-    centre = vectors.array[rows].mean(axis=0)
+    chosen = np.asarray(vectors.array[rows])
+    centre = chosen.mean(axis=0)
     fit = LogisticRegression(C=10, max_iter=500)
-    fit.fit(unit_rows(vectors.array[rows] - centre), labels[rows])
+    fit.fit(unit_rows(chosen - centre), labels[rows])
     weights, biases = fit.coef_.T, fit.intercept_
     if len(values) == 2:  # scikit-learn then gives the log odds of the second alone
         weights, biases = weights * [0, 1], biases * [0, 1]

@@ -1,7 +1,7 @@
 """How each kind of embedder is trained, and how the training vectors are made with it."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -54,6 +54,13 @@ class Materials:
                 self._stores[data] = FeatureStore(data, self.frontends, self.workspace)
         return self._stores[data]
 
+    def release_features(self, part: Part, later: Sequence[Part]) -> None:
+        """Those of the part's front end, unless a `later` part has it too."""
+        wanted = {it.frontend.key for it in later if it.frontend}
+        if part.frontend and part.frontend.key not in wanted:
+            for store in self._stores.values():
+                self.workspace.release(store.folder(part.frontend))
+
 
 def train_embedder(
     part: Part, settings: PartSettings, materials: Materials, *, whole: bool
@@ -79,7 +86,10 @@ def training_vectors(
     features: FeatureSet = store.features(part.embedder.frontend)
     if settings.extractor == "residual":
         features = features.take(calibration_sample(features.cuts, settings.residual.cuts))
-    vectors = vectors_stage(part.embedder, part.fingerprint, features, materials.workspace)
+    spare = settings.extractor == "ivector" and settings.ivector.spare_speakers
+    vectors = vectors_stage(
+        part.embedder, part.fingerprint, features, materials.workspace, spare_speakers=spare
+    )
     return store.with_quality(vectors)
 
 

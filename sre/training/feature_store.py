@@ -23,6 +23,7 @@ from sre.frontend.speech import CutReader, SpeechFinder
 from sre.io.atomic import atomic_path
 from sre.io.model_file import digest, load_model, save_model
 from sre.training.data import TrainingSet
+from sre.training.packed_frames import HEADER_ROWS, pack_frames, pick_frames, unpack_frames
 from sre.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -48,8 +49,8 @@ class ShardIndex(Model, frozen=True, tag="ShardIndex"):
 class FeatureShard:
     path: Path
     dimension: int
-    starts: Array  # of the wanted cuts, in frames
-    lengths: Array
+    starts: Array  # of the wanted cuts, in packed rows
+    lengths: Array  # in frames
 
     def take(self, wanted: Array) -> "FeatureShard":
         return FeatureShard(self.path, self.dimension, self.starts[wanted], self.lengths[wanted])
@@ -58,15 +59,16 @@ class FeatureShard:
         """Random frames of the wanted cuts, none twice."""
         ends = self.lengths.cumsum()
         picks = rng.choice(ends[-1], shape, replace=False)
-        rows = picks + (self.starts + self.lengths - ends)[np.searchsorted(ends, picks, "right")]
-        return np.memmap(self.path, np.float32, "r").reshape(-1, self.dimension)[rows]
+        cuts = np.searchsorted(ends, picks, "right")
+        packed = np.asarray(np.memmap(self.path, np.uint8, "r")).reshape(-1, self.dimension)
+        return pick_frames(packed, self.starts, cuts, picks - (ends - self.lengths)[cuts])
 
     def cuts(self) -> Iterator[Array]:
         with self.path.open("rb") as file:
             for start, length in zip(self.starts, self.lengths, strict=True):
-                file.seek(4 * self.dimension * int(start))
-                frames = np.frombuffer(file.read(4 * self.dimension * int(length)), np.float32)
-                yield frames.reshape(length, self.dimension)
+                file.seek(self.dimension * int(start))
+                packed = file.read(self.dimension * int(HEADER_ROWS + length))
+                yield unpack_frames(np.frombuffer(packed, np.uint8).reshape(-1, self.dimension))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,9 @@ class FeatureStore:
     def features(self, frontend: Frontend) -> FeatureSet:
         return self._sets[frontend.key]
 
+    def folder(self, frontend: Frontend) -> Path:
+        return self.features(frontend).shards[0].path.parent
+
     def with_quality(self, vectors: Vectors) -> Vectors:
         """Without any cut whose quality could not be measured, as in extraction."""
         places = {name: row for row, name in enumerate(self._measured.ids)}
@@ -131,7 +136,7 @@ class FeatureStore:
         """A fault can pass though no file changes, as when a pipe's program gets installed."""
         key = self._data.key
         while True:
-            folder, failed = workspace.path("features", key, maker), []
+            folder, failed = workspace.path("features", key, maker, HEADER_ROWS), []
             for number, segments in enumerate(self._data.shards):
                 if _is_stored(folder, number):
                     faults = load_model(_index_path(folder, number), ShardIndex).faults
@@ -152,10 +157,8 @@ class FeatureStore:
                 labels = label_columns([segment.labels for segment in good])
                 ids, no_vectors = [it.id for it in good], np.empty((len(good), 0), np.float32)
                 pieces.append(Vectors(ids, no_vectors, labels, quality_columns(index.quality)))
-                path = _frames_path(folder, number)
-                shards.append(
-                    FeatureShard(path, index.dimension, lengths.cumsum() - lengths, lengths)
-                )
+                path, rows = _frames_path(folder, number), HEADER_ROWS + lengths
+                shards.append(FeatureShard(path, index.dimension, rows.cumsum() - rows, lengths))
         if not pieces:
             raise SreError(f"no training cut can be used: {examples(faults)}")
         _require_one_dimension({shard.dimension for shard in shards})
@@ -182,7 +185,7 @@ def _write_shard(
                 if isinstance(outcome, str):
                     faults[at][segment.id] = outcome
                     continue
-                files[at].write(np.ascontiguousarray(outcome.frames).ravel().data)
+                files[at].write(pack_frames(outcome.frames).ravel().data)
                 shapes[at].append(outcome.frames.shape)
                 quality[at].append(outcome.quality)
     for at, folder in enumerate(folders):

@@ -4,11 +4,13 @@ import logging
 import math
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from sre.core.errors import SreError
+from sre.core.filed_rows import FiledRows
 from sre.core.model import Array
 from sre.core.parallel import Shard, cluster_map, parallel_each
 from sre.core.stats import Stats
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 
 FEWEST_FRAMES = 10  # for each component
 RESIDUAL_RANK = 100
+LONGEST_IN_MEMORY = 4096  # dimensions; longer vectors have no covariance, and are read as needed
 SPARE_SPEAKERS = 200  # must remain to train an extractor, for those who calibrate to be spared
 
 
@@ -48,7 +51,7 @@ def ubm_stage(settings: UbmSettings, features: FeatureSet, workspace: Workspace)
     log.info("UBM: %d components, for %s frames of speech", components, f"{frames:,}")
 
     def train() -> Ubm:
-        sample = workspace.path("sample", features.key, settings) / "frames"
+        sample = workspace.scratch_path("sample", features.key, settings) / "frames"
         with timed("ubm"):
             shards = _write_sample(sample, features, settings.frames_per_component * components)
             ubm = train_ubm(settings, shards, components)
@@ -90,7 +93,7 @@ def extractor_stage(
     def residual(settings: ResidualSettings) -> Residual:
         rank = settings.rank or math.ceil(settings.scale * min(usual_rank / 2, RESIDUAL_RANK))
         subspace = IvectorSettings(rank=rank, iterations=0, half_precision=True)
-        cuts = _at_most(settings.cuts, _without_calibration_speakers(features))
+        cuts = _at_most(settings.cuts, features.take(_not_calibrating(features)))
         return Residual(total_variability(subspace, cuts))
 
     if isinstance(settings, IpdfSettings):
@@ -98,20 +101,28 @@ def extractor_stage(
     if isinstance(settings, ResidualSettings):
         return workspace.model(path, Residual, partial(residual, settings))
     if settings.spare_speakers:
-        features = _without_calibration_speakers(features)
+        features = features.take(_not_calibrating(features))
     return workspace.model(path, TotalVariability, partial(total_variability, settings, features))
 
 
 def vectors_stage(
-    embedder: GmmEmbedder, fingerprint: str | None, features: FeatureSet, workspace: Workspace
+    embedder: GmmEmbedder,
+    fingerprint: str | None,
+    features: FeatureSet,
+    workspace: Workspace,
+    *,
+    spare_speakers: bool,
 ) -> Vectors:
+    """Spared speakers get shards of their own, so that the others' stored statistics serve."""
     ubm, extractor = embedder.stages
-    folder = workspace.path("vectors", features.key, fingerprint)
-    paths = [folder / f"{number}.vectors" for number in range(len(features.shards))]
+    heard = _not_calibrating(features) if spare_speakers else np.ones(len(features.cuts), bool)
+    shards = [it for own in (heard, ~heard) if own.any() for it in features.take(own).shards]
+    folder = workspace.path("vectors", features.key, fingerprint, heard)
+    paths = [folder / f"{number}.vectors" for number in range(len(shards))]
     stats = statistics_folder(ubm, workspace)
     tasks = [
         (shard, _stats_path(stats, shard), path)
-        for shard, path in zip(features.shards, paths, strict=True)
+        for shard, path in zip(shards, paths, strict=True)
         if not path.exists()
     ]
     if tasks:
@@ -119,25 +130,30 @@ def vectors_stage(
             extractor = replace(extractor)  # a copy, so that its table is freed
             replace(embedder, extractor=extractor).prepare(len(features.cuts))
             list(cluster_map(partial(_write_vectors, ubm, extractor), tasks, "Vectors"))
-    array, done = np.empty((len(features.cuts), extractor.dimension), np.float32), 0
-    for shard, path in zip(features.shards, paths, strict=True):
-        rows = map_array(path, (len(shard.lengths), extractor.dimension))
-        array[done : done + len(rows)] = rows
-        done += len(rows)
-    cuts = features.cuts
-    return Vectors(cuts.ids, array, cuts.labels, fingerprint=fingerprint)
+    filed = FiledRows.of(paths, [len(it.lengths) for it in shards], extractor.dimension)
+    rows = filed[np.argsort(np.argsort(~heard, kind="stable"))]
+    array = rows if extractor.dimension > LONGEST_IN_MEMORY else np.asarray(rows)
+    return Vectors(features.cuts.ids, array, features.cuts.labels, fingerprint=fingerprint)
+
+
+def off_memory(vectors: Vectors, workspace: Workspace) -> Vectors:
+    """Long vectors go to the disk, as those of `vectors_stage` stay there."""
+    if vectors.dimension <= LONGEST_IN_MEMORY or not len(vectors):
+        return vectors
+    path = workspace.scratch_path("rows", vectors.ids, vectors.fingerprint)
+    save_array(path, vectors.array)
+    return vectors.with_array(cast(Array, FiledRows.of([path], [len(vectors)], vectors.dimension)))
 
 
 def statistics_folder(ubm: AnyUbm, workspace: Workspace) -> Path:
-    return workspace.path("statistics", ubm)
+    return workspace.scratch_path("statistics", ubm)
 
 
-def _without_calibration_speakers(features: FeatureSet) -> FeatureSet:
+def _not_calibrating(features: FeatureSet) -> Array:
     """A subspace fits its speakers too well: their i-vectors score high, and residuals low."""
     speakers = features.cuts.label("speaker")
     others = ~np.isin(speakers, trial_speaker_names(features.cuts))
-    enough = len(set(speakers[others].tolist())) >= SPARE_SPEAKERS
-    return features.take(others) if enough else features
+    return others | (len(set(speakers[others].tolist())) < SPARE_SPEAKERS)
 
 
 def _at_most(most: int, features: FeatureSet) -> FeatureSet:
@@ -169,15 +185,14 @@ def _write_sample(path: Path, features: FeatureSet, wanted: int) -> list[Shard[A
     count = max(round(share * lengths.sum() / SHARD_FRAMES), 1)
     quotas = [int(share * shard.lengths.sum()) // count for shard in features.shards]
     shape = count, sum(quotas), features.shards[0].dimension
-    if not path.exists():
-        sample, starts = np.empty(shape, np.float32), np.cumsum([0, *quotas])
+    sample, starts = np.empty(shape, np.float32), np.cumsum([0, *quotas])
 
-        def draw(at: int) -> None:
-            frames = features.shards[at].frames(np.random.default_rng(at), (count, quotas[at]))
-            sample[:, starts[at] : starts[at + 1]] = frames
+    def draw(at: int) -> None:
+        frames = features.shards[at].frames(np.random.default_rng(at), (count, quotas[at]))
+        sample[:, starts[at] : starts[at + 1]] = frames
 
-        parallel_each(draw, range(len(quotas)))
-        save_array(path, sample)
+    parallel_each(draw, range(len(quotas)))
+    save_array(path, sample)
     return [partial(map_array, path, shape, number) for number in range(count)]
 
 

@@ -44,6 +44,7 @@ from sre.training.embedders import (
     training_vectors,
 )
 from sre.training.network import require_pytorch
+from sre.training.stages import off_memory
 from sre.training.window_plda import with_window_plda
 from sre.training.workspace import open_workspace, timed
 
@@ -136,6 +137,7 @@ class _Training:
                 found.append(found[twin] if twin < at else self._vectors(part, own, stage))
             if own.ubm_recipe not in [it.ubm_recipe for it in settings[at + 1 :]]:
                 release_statistics(part, self.materials.workspace)
+            self.materials.release_features(part, self.parts[at + 1 :])
         if not vectors:
             return System(self.parts, None, self.settings, self.speech)
         return self._train_scoring(vectors, stages)
@@ -177,7 +179,8 @@ class _Training:
             return None
         with timed("domains"):
             settings = self.settings.augment.domains
-            return domain_vectors(settings, self.parts, data.segments, data.read, spared)
+            found = domain_vectors(settings, self.parts, data.segments, data.read, spared)
+            return found and [off_memory(it, self.materials.workspace) for it in found]
 
     def _calibrator(
         self,

@@ -1,7 +1,8 @@
 """Where training files its steps, each under a hash of its settings and inputs.
 
 Every file appears whole or not at all, and one name always holds the same bytes. So a run can be
-stopped anywhere, and runs can share a directory without locks.
+stopped anywhere, and runs can share a directory without locks. What is large and quickly made
+again goes to a scratch folder of the run's own, where it can be removed without harm to another.
 """
 
 import logging
@@ -10,7 +11,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -33,9 +34,13 @@ M = TypeVar("M", bound=Model)
 class Workspace:
     root: Path
     temporary: bool
+    scratch: Path
 
     def path(self, step: str, *inputs: object) -> Path:
         return self.root / f"{step}-{digest(__version__, *inputs)}"
+
+    def scratch_path(self, step: str, *inputs: object) -> Path:
+        return self.scratch / self.path(step, *inputs).name
 
     def model(self, path: Path, kind: type[M], train: Callable[[], M]) -> M:
         if path.exists():
@@ -47,8 +52,8 @@ class Workspace:
         return model
 
     def release(self, folder: Path) -> None:
-        """Frees the disk early, unless the user asked to keep the work."""
-        if self.temporary:
+        """Frees the disk early, unless this is work that the user asked to keep."""
+        if self.temporary or folder.is_relative_to(self.scratch):
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -56,15 +61,18 @@ class Workspace:
 def open_workspace(work: str | Path | None) -> Iterator[Workspace]:
     # A cluster's workers see the current directory, and not this machine's temporary one.
     pool = cluster.get()
-    parent = Path.cwd() if pool else None
-    with scratch_folder(parent) if work is None else nullcontext(Path(work).absolute()) as root:
+    parent, temporary = Path.cwd() if pool else None, work is None
+    with ExitStack() as folders:
+        root = folders.enter_context(scratch_folder(parent)) if temporary else Path(work or "")
+        root = root.absolute()
         try:
             root.mkdir(parents=True, exist_ok=True)
+            scratch = root if temporary else folders.enter_context(scratch_folder(root))
         except OSError as error:
             raise SreError(f"cannot work in {root}: {error.strerror}") from error
         if pool and not all(cluster_map(os.path.isdir, [root] * 2 * pool.width)):
             raise SreError(f"the workers cannot see {root}: give --work a folder that they share")
-        yield Workspace(root, temporary=work is None)
+        yield Workspace(root, temporary, scratch)
 
 
 @contextmanager
