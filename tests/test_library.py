@@ -17,18 +17,16 @@ from sklearn.pipeline import make_pipeline
 import sre
 from sre import blocks
 from sre.datasets.synthetic import synthesise
+from tests.manual import ROOT, code_blocks, run_python, text_of
 
-ROOT = Path(__file__).parents[1]
 PLDA = ROOT / "tests/released/plda.sre"
 
 
 def example(heading, most_lines=5, **given):
     """Runs the first Python under a heading, and gives its variables."""
-    section = (ROOT / "docs/library.md").read_text(encoding="utf-8").split(f"# {heading}")[1]
-    code = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1]
+    code = code_blocks(text_of("docs/library.md").split(f"# {heading}")[1], "python")[0]
     assert len(code.splitlines()) <= most_lines
-    exec(code, names := {"sre": sre, **given})
-    return names
+    return run_python([code], **given)
 
 
 @pytest.fixture(autouse=True)

@@ -59,7 +59,7 @@ def _names(method: str) -> list[str]:
 
 
 class FrontendSettings(Settings, frozen=True, kw_only=True):
-    """In the order of the steps. `docs/frontend.md` explains each."""
+    """In the order of the steps. `docs/reference/settings.md` explains each."""
 
     rate: Annotated[int, Meta(ge=8000, le=48000)] = 8000
     tones: bool = False

@@ -1,4 +1,4 @@
-"""The figures of docs/diarization.md: `diarize`, `find`, `cluster`, and notices of talkers.
+"""The figures of docs/accuracy.md: `diarize`, `find`, `cluster`, and notices of talkers.
 
 FIELD and CORPUS are the unpacked benchmarks. MEETINGS is a folder of audio with a reference.rttm.
 """
