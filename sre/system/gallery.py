@@ -25,8 +25,8 @@ from sre.system.part import (
     models_compete,
     require_scorers,
 )
-from sre.system.recognition import Ready, enrol, identify_job, verify_enrolled
-from sre.system.several_talkers import main_talkers
+from sre.system.recognition import Ready, identify_job, verify_enrolled
+from sre.system.several_talkers import enrol, main_talkers
 from sre.system.sources import Reader, StoredVectors, listed_sources
 from sre.system.streams import FailOrSkip, collected, report_bad_cuts, require_on_bad, stream
 from sre.system.system import System, load

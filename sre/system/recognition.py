@@ -11,7 +11,6 @@ from sre.core.errors import SreError, examples
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
 from sre.io.data import read_data
-from sre.io.folders import require_speaker_folders
 from sre.io.speaker_file import SpeakerStore
 from sre.system.decisions import Identification, Verdict, identification
 from sre.system.enrolled_cuts import known_speakers
@@ -21,6 +20,8 @@ from sre.system.several_talkers import (
     any_talker,
     by_id,
     crowded_tests,
+    enrol,
+    enrolment_cuts,
     identify_talkers,
     main_talkers,
     talker_scores,
@@ -61,11 +62,6 @@ class Ready:
         if self.printed_in is None or not isinstance(tests, list):
             return None
         return SharedAudio(reader, self.printed_in)
-
-
-def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
-    """The named models, or all the speakers, with the system's own scoring."""
-    return Enrolment(system.parts, system.calibrator, cuts.take(), models, kept=cuts.model_rows)
 
 
 def verify_data(
@@ -146,14 +142,10 @@ def _enrolled(
     if isinstance(enroll, Ready):
         shared = enroll.shared_audio(reader, tests) if reader.omits_shared_audio else None
         return enroll.enrolment, shared
-    system, given = reader.system, reader.enrolment(enroll)
-    require_speaker_folders(given)
-    given = main_talkers(system, given, faults)
-    heard = reader.omits_shared_audio and can_share_audio(given, tests)
-    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults, heard)
+    cuts, heard = enrolment_cuts(reader, enroll, tests, faults, listen=reader.omits_shared_audio)
     if not len(cuts):
         return None, None
-    return enrol(system, cuts), SharedAudio(reader, cuts) if heard else None
+    return enrol(reader.system, cuts), SharedAudio(reader, cuts) if heard else None
 
 
 def _verdict(

@@ -19,7 +19,14 @@ from sre.system.decisions import Identification, identification
 from sre.system.diarizer import LEAST_PLAIN, Diarizer, Talkers
 from sre.system.enrolment import Enrolment
 from sre.system.part import Part
-from sre.system.sources import NO_VECTORS, Cuts, Reader, StoredVectors, shared_parts
+from sre.system.sources import (
+    NO_VECTORS,
+    Cuts,
+    Reader,
+    StoredVectors,
+    can_share_audio,
+    shared_parts,
+)
 
 if TYPE_CHECKING:
     from sre.system.system import System
@@ -65,15 +72,30 @@ def _any_of_runs(scores: Array, counts: Array, calibrated: bool) -> Array:
     return np.logaddexp.reduceat(scores, firsts) - np.log(counts, dtype=np.float32)
 
 
-def enrol_data(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
-    """All the speakers of `enroll`, with the parts that `tests` have. None if no cut is usable."""
+def enrolment_cuts(
+    reader: Reader, enroll: Any, tests: Cuts, faults: list[str], *, listen: bool = False
+) -> tuple[StoredVectors, bool]:
+    """The vectors of `enroll`'s main talkers, with the parts that `tests` have.
+
+    The flag says whether they can be searched for shared audio, which `listen` asks for.
+    """
     system, given = reader.system, reader.enrolment(enroll)
     require_speaker_folders(given)
     given = main_talkers(system, given, faults)
-    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults)
-    if not len(cuts):
-        return None
-    return Enrolment(system.parts, system.calibrator, cuts.take(), kept=cuts.model_rows)
+    heard = listen and can_share_audio(given, tests)
+    (cuts,) = reader.vectors(shared_parts(system.parts, given, tests), [given], faults, heard)
+    return cuts, heard
+
+
+def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
+    """The named models, or all the speakers, with the system's own scoring."""
+    return Enrolment(system.parts, system.calibrator, cuts.take(), models, kept=cuts.model_rows)
+
+
+def enrol_data(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> Enrolment | None:
+    """All the speakers of `enroll`. None if no cut is usable."""
+    cuts, _ = enrolment_cuts(reader, enroll, tests, faults)
+    return enrol(reader.system, cuts) if len(cuts) else None
 
 
 def crowded(
