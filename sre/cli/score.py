@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 def extract(
     data: Data,
-    out: Annotated[Path, Option("--out", help="The vectors: .ark (with an .scp), .npz or .csv.")],
+    out: Annotated[
+        Path, Option("--out", help="The vectors: .ark (with an .scp), .npz, .npy or .csv.")
+    ],
     model: ModelPath = None,
     part: Annotated[
         str | None, Option(metavar="NAME|all", help="Which part's vectors. Default: the first.")

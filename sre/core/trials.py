@@ -19,7 +19,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """With no `pairs`, every model meets every test, by model and then by test."""
+    """A trial list or a key. With no `pairs`, it is every test for each model in turn."""
 
     models: list[str]
     tests: list[str]
@@ -32,7 +32,7 @@ class Trials:
         return len(self.models) * len(self.tests) if self.pairs is None else len(self.pairs[0])
 
     def indices(self) -> tuple[Array, Array]:
-        """`pairs`, spelled out if need be."""
+        """Each trial's places in `models` and in `tests`, also where `pairs` is None."""
         if self.pairs is not None:
             return self.pairs
         models, tests = (np.arange(len(ids), dtype=np.int32) for ids in (self.models, self.tests))

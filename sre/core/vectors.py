@@ -16,7 +16,7 @@ Selection = Mapping[str, str | tuple[str, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
-    """An id repeats only where one cut enrols several models."""
+    """A vector for each cut. An id repeats only where one cut enrols several models."""
 
     ids: list[str]
     array: Array  # (cuts, dimension) float32; in training, `FiledRows` if they are long

@@ -35,7 +35,7 @@ class Whitening(Model, frozen=True, tag="Whitening"):
 
 
 class TotalVariability(Model, frozen=True, tag="TotalVariability"):
-    """Statistics to i-vectors, which are the posterior means of w."""
+    """Turns statistics into i-vectors: the posterior means of w, where a cut's means are m + Tw."""
 
     whitening: Whitening
     loadings: Array  # T, whitened: (components, features, rank), float32 or float16

@@ -28,7 +28,7 @@ UemSource = Mapping[str, Array] | str | Path
 
 @dataclass(frozen=True)
 class DiarizationMetrics:
-    """Rates are fractions of `speech`. Where there is none, a rate is 1 if anything is wrong."""
+    """Rates are fractions of `speech`. With no speech, a rate is 1 if there is any error."""
 
     der: float  # the sum of the next three
     missed: float

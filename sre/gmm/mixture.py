@@ -11,7 +11,7 @@ SCORES_IN_CACHE = 2**18
 
 
 class Gmm(Model, frozen=True, tag="Gmm"):
-    """Its length is its number of components."""
+    """A mixture of diagonal Gaussians. Its length is its number of components."""
 
     weights: Array  # (components,)
     means: Array  # (components, features)

@@ -39,7 +39,10 @@ FEWEST_DOMAINS = 30
 
 
 class Scorer(Model, frozen=True, tag="Scorer"):
-    """`backends` and `cohorts` each have one entry for `EVERYONE`, or one for each gender."""
+    """A trained back-end with its score normalisation.
+
+    `backends` and `cohorts` each have one entry for `EVERYONE`, or one for each gender.
+    """
 
     dimension: int
     backends: dict[str, AnyBackend]

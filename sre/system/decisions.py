@@ -20,7 +20,10 @@ Decision = Literal["same speaker", "different speakers", "cannot tell"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """From an uncalibrated model, `llr` is a bare score and the decision is "cannot tell"."""
+    """The answer of `verify`, which is true only for the decision "same speaker".
+
+    From an uncalibrated model, `llr` is a bare score and the decision is "cannot tell".
+    """
 
     llr: float  # natural log of how much likelier the audio is from one speaker than from two
     same_speaker: bool | None  # whether `llr` is above the threshold, whatever the doubts

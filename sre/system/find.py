@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Presence:
-    """From an uncalibrated model, `llr` is the best talker's score, and nothing is decided."""
+    """Whether one enrolled voice is in one recording.
+
+    From an uncalibrated model, `llr` is the best talker's score, and nothing is decided.
+    """
 
     speaker: str
     llr: float  # natural log of how much likelier the recording is with this voice than without

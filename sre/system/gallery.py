@@ -82,7 +82,7 @@ class Gallery:
         )
 
     def cuts(self) -> Vectors:
-        """The ids, labels and quality measures of the enrolled cuts, with vectors of no length."""
+        """The ids, labels and quality measures of the enrolled cuts, without their vectors."""
         with self._store.reading() as database:
             return database.cuts()
 
@@ -97,7 +97,7 @@ class Gallery:
         scheduler: str | None = None,
         allow_pipes: bool = False,
     ) -> None:
-        """Adds audio or vectors to `speaker`, or else by their labels, or else each cut alone.
+        """Adds audio or vectors to `speaker`. With no name, a cut's label or its id gives one.
 
         The speakers in `remove` go first, in the same change, so that one can be replaced.
         """
@@ -169,7 +169,7 @@ class Gallery:
         scheduler: str | None = None,
         allow_pipes: bool = False,
     ) -> Iterator[Identification]:
-        """`System.identify_each`, against model rows that last until the gallery changes."""
+        """As `System.identify_each`. The speakers stay prepared until the gallery changes."""
         require_on_bad(on_bad)
         with computing(jobs):
             job = identify_job(self.system, self._enrolment(), test, top, out_of_set, allow_pipes)

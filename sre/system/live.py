@@ -45,7 +45,7 @@ class Stream:
 
     @property
     def seconds(self) -> float:
-        """Of all the audio that has been added."""
+        """The length of all the audio that has been added."""
         return self._pieces * PIECE + len(self._waiting) // self._kind.itemsize / self.rate
 
     def add(self, chunk: Array | bytes) -> None:
@@ -65,7 +65,7 @@ class Stream:
             del self._waiting[:size]
 
     def vector(self, part: str | None = None) -> Vectors | None:
-        """As from `System.extract`, of all the speech so far. None until there has been some."""
+        """The vector of all the speech so far, or None until there has been some."""
         listeners = self._listeners(part)
         heard = self._earlier + self._heard(listeners, len(self._waiting), alone=not self._pieces)
         if not heard:
@@ -76,7 +76,7 @@ class Stream:
     def verdict(self, enroll: Any, speaker: str | None = None, **options: Any) -> Verdict | None:
         """Is it the speaker of `enroll`? None until there has been speech.
 
-        `enroll` is a `Gallery`, or else it and the options are those of `System.verify`.
+        `enroll` is a `Gallery`, or any enrolment that `System.verify` takes, as are the options.
         """
         if isinstance(enroll, Gallery) and speaker is None:
             raise SreError("say which speaker of the gallery to verify, with speaker=")

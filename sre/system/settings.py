@@ -107,7 +107,7 @@ def read_settings(
     *,
     base: SystemSettings | None = None,
 ) -> SystemSettings:
-    """`base`, then the file, then the overrides.
+    """The settings of `base`, changed by the TOML file and then by the overrides.
 
     In each, a key outside `parts` reaches every part that has no such key of its own.
     """

@@ -38,7 +38,11 @@ BUNDLED = "default.sre"
 
 
 class System(Model, frozen=True, tag="System"):
-    """Wherever a method takes data, that is a path, `(samples, rate)`, vectors, or a list of them.
+    """A trained model, from `load` or `train`. Its methods do what the commands do.
+
+    Their data is a path, `(samples, rate)`, vectors, or anything else that `read_data` takes.
+    `jobs` is the number of threads, `scheduler` the address of a Dask cluster, and `allow_pipes`
+    lets the commands in a `wav.scp` run.
 
     Unusable cuts do not stop a job. At its end they raise `BadCuts`, whose `result` holds the rest,
     unless `on_bad` says otherwise. A method that yields its results raises it after the last.
@@ -121,7 +125,7 @@ class System(Model, frozen=True, tag="System"):
         return stream(job, on_bad, jobs, scheduler)
 
     def chosen_parts(self, part: str | None) -> list[Part]:
-        """The first for None, the one of that name, or every one for `"all"`."""
+        """The parts that `part` names: the first one for None, and every one for `"all"`."""
         parts = (
             [it for it in self.parts if part in (it.name, ALL_PARTS)] if part else self.parts[:1]
         )
@@ -133,7 +137,7 @@ class System(Model, frozen=True, tag="System"):
     def score(
         self, enroll: Any, test: Any, trials: Trials | str | Path | None = None, **options: Any
     ) -> Scores:
-        """In `enroll` a speaker is a model. With no trials, every model meets every test.
+        """Scores the speakers of `enroll` against the cuts of `test`: all pairs, or the `trials`.
 
         The options are those of `score_blocks`.
         """
@@ -157,7 +161,7 @@ class System(Model, frozen=True, tag="System"):
         scheduler: str | None = None,
         allow_pipes: bool = False,
     ) -> Iterator[Scores]:
-        """All pairs come as whole models, up to `most` scores a block. A list comes as one block.
+        """Yields the scores of whole models, up to `most` at a time. Listed `trials` come at once.
 
         `backend="cosine"` compares vectors as they are. A `cohort` of other speakers' data adds
         adaptive S-norm over its `cohort_top` closest cuts. Either gives uncalibrated scores.
@@ -215,26 +219,36 @@ class System(Model, frozen=True, tag="System"):
         return stream(job, on_bad, jobs, scheduler)
 
     def diarize(self, data: Any, **options: Any) -> list[Turn]:
-        """Who speaks when in each recording. The options are those of `diarize_each`."""
+        """Who speaks when in each recording. `speakers` is the number of talkers, if it is known.
+
+        Talkers who match a speaker of `enrolled` get that name. `labels` is a file of speech
+        regions, and `segments` one with the times of vectors.
+        """
         from sre.system.diarize import diarize_each
 
         recordings = diarize_each(self, data, **options)
         return collected(recordings, lambda found: [it for _, turns in found for it in turns])
 
     def find(self, enroll: Any, test: Any, **options: Any) -> list["Finding"]:
-        """Whether and when each enrolled voice talks in each test. See `find_each`."""
+        """Whether and when each enrolled voice talks in each test.
+
+        `prior` is the chance that a given voice is in a given test.
+        """
         from sre.system.find import find_each
 
         return collected(find_each(self, enroll, test, **options), list)
 
     def cluster(self, data: Any, **options: Any) -> dict[str, str]:
-        """A name for the speaker of each cut, by its id. See `cluster_each`."""
+        """Maps each cut's id to a name for its speaker. `speakers` is their number, if known."""
         from sre.system.grouping import cluster_each
 
         return collected(cluster_each(self, data, **options), dict)
 
     def adapt(self, data: Any, **options: Any) -> "System":
-        """Refit the back-ends and the calibration to other audio. See `adapt_parts`."""
+        """A new system, whose back-ends and calibration are refitted to other audio or vectors.
+
+        `settings` are changes such as `{"backend.adaptation.method": "coral"}`.
+        """
         from sre.system.adaptation import adapt_parts
 
         return System(

@@ -22,7 +22,8 @@ class AudioVectorizer(TransformerMixin, BaseEstimator):
 
     A recording is a path, `(samples, rate)`, a file's bytes or, with `rate`, bare samples. `system`
     is a model or its file, and by default the bundled one. Fitting only loads it, so nothing leaks
-    between folds, and a fitted vectorizer keeps it when pickled.
+    between folds, and a fitted vectorizer keeps it when pickled. `part` is as for `extract`.
+    `n_jobs` counts threads as scikit-learn does: one by default, and -1 for every core.
 
         pipeline = make_pipeline(sre.AudioVectorizer(), StandardScaler(), LogisticRegression())
         cross_val_score(pipeline, files, emotions)
