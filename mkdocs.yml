@@ -6,6 +6,7 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from elsewhere
   navigation_depth: 3
+extra_css: [docs/site.css]
 hooks: [docs/hooks.py]
 markdown_extensions:
   - toc: { permalink: true }

@@ -15,8 +15,16 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))  # describe this checkout, whichever version is installed
 
 PUBLISHED = (
-    *("README.md", "CHANGELOG.md", "LICENSE", "docs/**/*.md", "docs/*.png", "models/README.md"),
-    *("recipes/**/*.md", "recipes/**/*.toml", "sre/system/default.toml", "tools/README.md"),
+    "*.md",
+    "LICENSE",
+    "docs/**/*.md",
+    "docs/*.css",
+    "docs/*.png",
+    "models/*.md",
+    "recipes/**/*.md",
+    "recipes/**/*.toml",
+    "sre/system/default.toml",
+    "tools/*.md",
 )
 
 
@@ -60,6 +68,7 @@ def python():
     import sre
     from sre.evaluation import Cost, Metrics
     from sre.evaluation.diarization import DiarizationMetrics
+    from sre.frontend.sad.voice import VoiceDetector
     from sre.system.decisions import Identification, Match, Verdict
     from sre.system.find import Finding, Presence
 
@@ -69,7 +78,7 @@ def python():
         "Building blocks": {
             f"sre.blocks.{it}": getattr(sre.blocks, it) for it in sre.blocks.__all__
         },
-        "Results and costs": {it.__name__: it for it in records},
+        "Other types": {it.__name__: it for it in (*records, VoiceDetector)},
     }
     for title, members in sections.items():
         yield f"## {title}\n"
