@@ -1,1 +1,1 @@
-"""All that knows a file format."""
+"""Reads and writes audio, lists, vectors and models."""
