@@ -108,13 +108,18 @@ def _one_line(error: Exception) -> str | None:
     return str(error) if isinstance(error, SreError | OSError) else None
 
 
+def _collect_only_new_garbage() -> None:
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> None:
     # We run BLAS on one thread. Told so before it loads, OpenBLAS makes no others, and Apple's
     # Accelerate can be told in no other way.
     os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # Collecting garbage among the imports, and again at exit, would be a third of `sre verify`.
     gc.disable()
-    collect_again = Timer(IMPORT_SECONDS, gc.enable)
+    collect_again = Timer(IMPORT_SECONDS, _collect_only_new_garbage)
     collect_again.daemon = True
     collect_again.start()
     if isinstance(sys.stdout, TextIOWrapper):  # an id may hold what the terminal cannot show

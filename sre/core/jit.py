@@ -1,16 +1,26 @@
-"""How every Numba kernel is compiled. Importing this loads Numba, so import kernels lazily."""
+"""How every Numba kernel is compiled. Importing this loads Numba, so import kernels lazily.
+
+Compiling takes a few tenths of a second for each kernel, which would be most of a small job's time.
+So a `light_kernel` starts as ordinary Python, and gives the same bits either way.
+"""
 
 import hashlib
 import re
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from sre.core import address_space
 from sre.core.blas_threads import load_blas
@@ -20,25 +30,110 @@ if address_space.limit():
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+INTERPRETED_SECONDS = 0.3  # for each light kernel, in all of its calls
+LARGEST_INTERPRETED = 2**19  # entries of a first argument
+
 # Sums may be reordered, which lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_interpreting = ContextVar("interpreting", default=False)
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
     """Compiled on first use, cached on disk, and run without the GIL."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    with suppress(RuntimeError):  # nowhere to keep a cache: every process compiles
-        compiled.enable_caching()
-        # Numba looks only at the kernel's own file, but compiles in other files' code and numbers.
-        index = cast(Any, compiled)._cache._cache_file
-        index._source_stamp = index._source_stamp, _sources_hash(function.__module__)
-    return cast(F, compiled)
+    return cast(F, _dispatcher(function, _FAST_MATH))
+
+
+def light_kernel(function: F) -> F:
+    """A kernel that is interpreted until it has had enough work to repay compiling.
+
+    Its source must mean the same to NumPy as to Numba: no Python float beside a float32, no NumPy
+    sum, and `math` for logarithms. Its first argument's size must stand for the work of a call.
+    """
+    return cast(F, _LightKernel(function))
+
+
+def lanes(count: int) -> Iterable[Any]:
+    """`range`, for steps that are independent. Uncompiled, one slice takes them all at once.
+
+    Only a light kernel can call it, and only by this name.
+    """
+    return [slice(count)]
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """A function that writes its own LLVM code, for kernels to call without its first argument."""
     return numba.extending.intrinsic(definition)
+
+
+def compiled_as(native: Callable[..., Any]) -> Callable[[F], F]:
+    """Makes kernels call `native` in the place of a Python function of one argument."""
+
+    def register(function: F) -> F:
+        numba.extending.overload(function, strict=False)(lambda it: lambda it: native(it))
+        return function
+
+    return register
+
+
+class _LightKernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function, self._seconds = function, 0.0
+
+    def __call__(self, first: Any, *others: Any) -> Any:
+        if _interpreting.get():  # the caller has decided, and keeps the time
+            return self._function(first, *others)
+        if getattr(first, "size", 0) > LARGEST_INTERPRETED:
+            self._seconds = INTERPRETED_SECONDS
+        if self._seconds >= INTERPRETED_SECONDS or self._is_cached:
+            return self._compiled(first, *others)
+        start, token = time.thread_time(), _interpreting.set(True)
+        try:
+            with np.errstate(all="ignore"):
+                return self._function(first, *others)
+        finally:
+            _interpreting.reset(token)
+            # One slow call may only have compiled another kernel.
+            self._seconds += min(time.thread_time() - start, INTERPRETED_SECONDS / 5)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What other kernels see of it."""
+        return numba.typeof(self._compiled)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        # A true `range` in the place of `lanes`: behind any call, LLVM does not vectorise a loop.
+        names = self._function.__globals__ | {"lanes": range}
+        return _dispatcher(FunctionType(self._function.__code__, names), fast_math=False)
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        index = getattr(self._compiled._cache, "_cache_file", None)
+        return bool(index and index._load_index())
+
+
+def _dispatcher(function: Callable[..., Any], fast_math: set[str] | bool) -> Any:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(fastmath=fast_math, **options)(function)
+    with suppress(RuntimeError):  # nowhere to keep a cache: every process compiles
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba looks only at the kernel's own file, but compiles in other files' code and numbers.
+        index: Any = self._cache_file
+        index._source_stamp = index._source_stamp, _sources_hash(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it can compile. Compiled code needs only a runtime."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @cache

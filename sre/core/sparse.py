@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from sre.core.jit import intrinsic, kernel
+from sre.core.jit import intrinsic, kernel, lanes, light_kernel
 from sre.core.linalg import aligned_zeros
 from sre.core.model import Array
 
@@ -26,12 +26,13 @@ def empty_table(rows: int, columns: int) -> Array:
     return aligned_zeros(-(-columns // STRIP), rows, STRIP)
 
 
-@kernel
-def set_row(table: Array, row: int, values: Array) -> None:
+@light_kernel
+def set_row(values: Array, table: Array, row: int) -> None:
     """`values` is padded to a whole number of strips."""
-    for strip in range(len(table)):
-        for column in range(STRIP):
-            table[strip, row, column] = values[np.uint64(strip * STRIP + column)]
+    strips = values.reshape(-1, STRIP)
+    for strip in lanes(len(table)):
+        for column in lanes(STRIP):
+            table[strip, row, column] = strips[strip, column]
 
 
 def sparse_product(sparse: Array, table: Array, out: Array) -> None:
@@ -46,7 +47,7 @@ def sparse_product(sparse: Array, table: Array, out: Array) -> None:
     _multiply(starts, places, weights, table, aligned_zeros(len(sparse), STRIP), out)
 
 
-@kernel
+@light_kernel
 def _list_nonzeros(sparse: Array, starts: Array, places: Array, weights: Array) -> None:
     """By block, and within a block by row."""
     rows, columns = sparse.shape

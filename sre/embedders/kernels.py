@@ -3,14 +3,14 @@
 import numpy as np
 
 from sre.core.blas import add_cross, add_gram, cholesky, cholesky_invert, cholesky_solve, multiply
-from sre.core.jit import kernel
+from sre.core.jit import kernel, lanes, light_kernel
 from sre.core.model import Array
 from sre.core.sparse import STRIP, set_row
 
 ROWS_AT_ONCE = 128
 
 
-@kernel
+@light_kernel
 def centre(counts: Array, sums: Array, first: int, means: Array, scales: Array) -> Array:
     """(sums - counts·means)·scales, for as many components from `first` on as `means` has."""
     components, features = means.shape
@@ -18,15 +18,15 @@ def centre(counts: Array, sums: Array, first: int, means: Array, scales: Array) 
     for cut in range(len(counts)):
         for c in range(components):
             count, total, offset = counts[cut, first + c], sums[cut, first + c], out[cut, c]
-            for d in range(features):
+            for d in lanes(features):
                 offset[d] = (total[d] - count * means[c, d]) * scales[c, d]
     return out
 
 
-@kernel
+@light_kernel
 def _scale(target: Array, source: Array, factor: float) -> None:
     # Numba's own slice assignment is several times slower than this loop.
-    for i in range(len(target)):
+    for i in lanes(len(target)):
         target[i] = source[i] * np.float32(factor)
 
 
@@ -35,11 +35,12 @@ def pack(matrix: Array, packed: Array) -> None:
     """Copies a square matrix's upper triangle into `packed`, row by row."""
     start = 0
     for row in range(len(matrix)):
-        _scale(packed[start : start + len(matrix) - row], matrix[row, row:], 1.0)
+        for i in range(len(matrix) - row):
+            packed[np.uint64(start + i)] = matrix[row, np.uint64(row + i)]
         start += len(matrix) - row
 
 
-@kernel
+@light_kernel
 def unpack(packed: Array, matrix: Array) -> None:
     """The reverse of `pack`. It leaves the lower triangle as it was."""
     start = 0
@@ -48,19 +49,19 @@ def unpack(packed: Array, matrix: Array) -> None:
         start += len(matrix) - row
 
 
-@kernel
-def packed_grams(loadings: Array, table: Array, first: int, end: int) -> None:
-    """Writes TcᵀTc, packed, into the table's row c, for the components `first` to `end`."""
+@light_kernel
+def packed_grams(loadings: Array, table: Array, first: int) -> None:
+    """Writes each component's TcᵀTc, packed, into the table's rows from `first` on."""
     gram = np.empty((loadings.shape[2], loadings.shape[2]), np.float32)
     packed = np.zeros(len(table) * STRIP, np.float32)
-    for c in range(first, end):
+    for c in range(len(loadings)):
         gram.fill(0)
         add_gram(gram, loadings[c])
         pack(gram, packed)
-        set_row(table, c, packed)
+        set_row(packed, table, first + c)
 
 
-@kernel
+@light_kernel
 def add_projections(counts: Array, offsets: Array, loadings: Array, total: Array) -> None:
     """total += Σ fc Tc, over the components that each cut touches."""
     cuts, components, features = offsets.shape
@@ -76,7 +77,7 @@ def add_projections(counts: Array, offsets: Array, loadings: Array, total: Array
         multiply(right[:used], left[:used], loadings[c])
         for row in range(used):
             cut = owners[row]
-            for i in range(total.shape[1]):
+            for i in lanes(total.shape[1]):
                 total[cut, i] += right[row, i]
 
 
@@ -94,7 +95,7 @@ def weighted_gram(loadings: Array, counts: Array) -> Array:
     return packed
 
 
-@kernel
+@light_kernel
 def solve_posteriors(precisions: Array, means: Array, covariances: Array) -> None:
     """Add the prior to each packed precision, and turn each row of projections into its mean.
 

@@ -127,7 +127,7 @@ class TotalVariability(Model, frozen=True, tag="TotalVariability"):
         loadings = self._loadings
         table = empty_table(len(loadings), packed_size(self.dimension))
         runs = blocks(len(loadings), COMPONENTS_AT_ONCE)
-        parallel_each(lambda at: packed_grams(loadings, table, at.start, at.stop), runs)
+        parallel_each(lambda at: packed_grams(loadings[at], table, at.start), runs)
         return table
 
 

@@ -5,10 +5,11 @@ from functools import cache
 import numpy as np
 
 from sre.core.errors import SreError
-from sre.core.jit import kernel
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
 
 MEL_KNEE = 700.0  # Hz
+FRAMES_AT_ONCE = 256  # whose recursions run side by side
 
 
 @cache
@@ -72,7 +73,7 @@ def root_cepstra(bands: Array, count: int, *, root: float, floor: float, level: 
 def lp_cepstra(lags: Array, *, floor: float) -> Array:
     """(frames, order + 1) from the (order + 1, frames) autocorrelation. C0 is the log error."""
     cepstra = np.empty(lags.shape[::-1], np.float32)
-    _lp_cepstra(lags, float(floor), cepstra, np.empty((3, len(lags))))
+    cepstra[:, 0] = np.log(_lp_cepstra(lags, np.float64(floor), cepstra))
     return cepstra
 
 
@@ -81,27 +82,41 @@ def lifter_weights(count: int, lifter: float) -> Array:
     return (1 + lifter / 2 * np.sin(np.pi * np.arange(count) / lifter)).astype(np.float32)
 
 
-@kernel
-def _lp_cepstra(lags: Array, floor: float, cepstra: Array, scratch: Array) -> None:
-    """Levinson's recursion, then the one from predictor to cepstrum."""
-    r, a, c = scratch[0], scratch[1], scratch[2]
-    for t in range(len(cepstra)):
+@light_kernel
+def _lp_cepstra(lags: Array, floor: np.float64, cepstra: Array) -> Array:
+    """Levinson's recursion, then the one from predictor to cepstrum. Returns the errors."""
+    errors, shape = np.empty(len(cepstra)), (len(lags), FRAMES_AT_ONCE)
+    r, a, c = np.empty(shape), np.empty(shape), np.empty(shape)
+    for first in range(0, len(cepstra), FRAMES_AT_ONCE):
+        error, out = errors[first : first + FRAMES_AT_ONCE], cepstra[first:]
+        count, total = len(error), np.empty(len(error))
         for n in range(len(r)):
-            r[n] = lags[n, t]
-        # A trace of white noise, above float32 rounding, keeps silence and pure tones stable.
-        error = r[0] * (1 + 1e-5) + floor
+            given = lags[n, first:]
+            for t in lanes(count):
+                r[n, t] = given[t]
+        for t in lanes(count):
+            # A trace of white noise, above float32 rounding, keeps silence and pure tones stable.
+            error[t] = r[0, t] * (1 + 1e-5) + floor
         for n in range(1, len(r)):
-            residue = r[n]
+            for t in lanes(count):
+                total[t] = r[n, t]
             for k in range(1, n):
-                residue -= a[k] * r[n - k]
-            a[n] = reflection = min(max(residue / error, -0.99999), 0.99999)
+                for t in lanes(count):
+                    total[t] -= a[k, t] * r[n - k, t]
+            for t in lanes(count):
+                a[n, t] = np.minimum(np.maximum(total[t] / error[t], -0.99999), 0.99999)
+                error[t] *= 1 - a[n, t] * a[n, t]
             for k in range(1, n // 2 + 1):
-                a[k], a[n - k] = a[k] - reflection * a[n - k], a[n - k] - reflection * a[k]
-            error *= 1 - reflection * reflection
-        cepstra[t, 0] = np.log(error)
+                for t in lanes(count):
+                    low, high, reflection = a[k, t], a[n - k, t], a[n, t]
+                    a[k, t], a[n - k, t] = low - reflection * high, high - reflection * low
         for n in range(1, len(r)):
-            total = n * a[n]
+            for t in lanes(count):
+                total[t] = n * a[n, t]
             for k in range(1, n):
-                total += c[k] * a[n - k]
-            c[n] = total  # n times the cepstrum
-            cepstra[t, n] = total / n
+                for t in lanes(count):
+                    total[t] += c[k, t] * a[n - k, t]
+            for t in lanes(count):
+                c[n, t] = total[t]  # n times the cepstrum
+                out[t, n] = total[t] / n
+    return errors

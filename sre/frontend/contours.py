@@ -6,7 +6,7 @@ for which threads would otherwise queue after every small NumPy call.
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import kernel, lanes, light_kernel
 from sre.core.model import Array
 
 
@@ -21,25 +21,33 @@ def quantiles(values: Array, *shares: float) -> list[float]:
     return [quantile(values, share) for share in shares]
 
 
-@kernel
+@light_kernel
 def smooth(values: Array, reach: int) -> Array:
     """(frames,) means over `reach` frames on each side, or as many as there are."""
     # A running sum would lose the quiet frames that follow loud ones to rounding.
-    means = np.empty(len(values))
-    for t in range(len(values)):
-        start, stop = max(t - reach, 0), min(t + reach + 1, len(values))
-        total = 0.0
-        for neighbour in range(start, stop):
-            total += values[np.uint64(neighbour)]
-        means[t] = total / (stop - start)
+    count, means = len(values), values.copy()
+    for shift in range(1, min(reach + 1, count)):
+        later, later_means = values[shift:], means[shift:]
+        for t in lanes(count - shift):
+            means[t] += later[t]
+        for t in lanes(count - shift):
+            later_means[t] += values[t]
+    places = np.arange(count)
+    for t in lanes(count):
+        means[t] /= np.minimum(places[t], reach) + np.minimum(count - 1 - places[t], reach) + 1
     return means
 
 
-@kernel
+@light_kernel
 def quantile(values: Array, share: float) -> float:
-    """By nearest rank, and 0 of no values. Quickselect, without branches to mispredict."""
-    count, rank = len(values), int(share * len(values))
-    lower, higher = np.empty(count), np.empty(count)
+    """By nearest rank, and 0 of no values."""
+    return _select(values, int(share * len(values)), np.empty(len(values)), np.empty(len(values)))
+
+
+@kernel
+def _select(values: Array, rank: int, lower: Array, higher: Array) -> float:
+    """Quickselect, without branches to mispredict."""
+    count = len(values)
     while count:
         pivot, below, above = values[count * 5 // 13], 0, 0
         for at in range(count):

@@ -6,7 +6,7 @@ cut it moves inward to keep its length.
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import kernel, lanes, light_kernel
 from sre.core.model import Array
 
 VARIANCE_FLOOR = 1e-10
@@ -43,33 +43,37 @@ def _length(window: int, features: Array) -> int:
     return min(window or len(features), len(features))
 
 
-@kernel
+@light_kernel
 def _standardise(
     features: Array, length: int, variance: bool, out: Array, sums: Array, affine: Array
 ) -> None:
+    """Each place of the window serves one frame, and the first and the last serve all beyond."""
     count, columns = features.shape
-    end = 0
-    for t in range(count):
-        wanted = min(max(t - length // 2, 0) + length, count)
-        if end < wanted:
-            for entering in range(end, wanted):
-                for column in range(columns):
-                    value = np.float64(features[entering, column])
-                    sums[0, column] += value
-                    sums[1, column] += value * value
-            if end:
-                for column in range(columns):
-                    value = np.float64(features[end - length, column])
-                    sums[0, column] -= value
-                    sums[1, column] -= value * value
-            end = wanted
-            for column in range(columns):
-                affine[0, column] = mean = sums[0, column] / length
-                if variance:
-                    spread = max(sums[1, column] / length - mean * mean, VARIANCE_FLOOR)
-                    affine[1, column] = np.float32(1) / np.sqrt(np.float32(spread))
-        for column in range(columns):
-            out[t, column] = (features[t, column] - affine[0, column]) * affine[1, column]
+    totals, squares, means, scales = sums[0], sums[1], affine[0], affine[1]
+    done = 0
+    for entering in range(count):
+        for column in lanes(columns):
+            value = np.float64(features[entering, column])
+            totals[column] += value
+            squares[column] += value * value
+        if entering < length - 1:
+            continue
+        if entering >= length:
+            for column in lanes(columns):
+                value = np.float64(features[entering - length, column])
+                totals[column] -= value
+                squares[column] -= value * value
+        for column in lanes(columns):
+            means[column] = mean = totals[column] / length
+            if variance:
+                spread = np.maximum(squares[column] / length - mean * mean, VARIANCE_FLOOR)
+                scales[column] = np.float32(1) / np.sqrt(np.float32(spread))
+        end = count if entering == count - 1 else entering + 2 - length + length // 2
+        given, wanted = features[done:], out[done:]
+        for t in lanes(end - done):
+            for column in lanes(columns):
+                wanted[t, column] = (given[t, column] - means[column]) * scales[column]
+        done = end
 
 
 @kernel

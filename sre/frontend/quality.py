@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
 from sre.frontend.contours import quantile
 
@@ -20,7 +20,7 @@ def signal_quality(log_energy_db: Array, speech: Array) -> dict[str, float]:
     return {"snr": snr, "reverberation": reverberation}
 
 
-@kernel
+@light_kernel
 def _measures(levels: Array, speech: Array) -> tuple[float, float]:
     # The quietest frames give the noise even where the detector found no pause.
     noise, total, count = quantile(levels, 0.05), 0.0, 0
@@ -34,13 +34,14 @@ def _measures(levels: Array, speech: Array) -> tuple[float, float]:
     return min(max(snr, _SNR_RANGE[0]), _SNR_RANGE[1]), _decay_time(levels)
 
 
-@kernel
+@light_kernel
 def _decay_time(levels: Array) -> float:
     """The time to fall by 60 dB at the pace of the steepest falls, which a room's echo limits."""
     if len(levels) <= _FALL_FRAMES:
         return 0.0
     changes = np.empty(len(levels) - _FALL_FRAMES)
-    for t in range(len(changes)):
-        changes[t] = levels[t + _FALL_FRAMES] - levels[t]
+    later = levels[_FALL_FRAMES:]
+    for t in lanes(len(changes)):
+        changes[t] = later[t] - levels[t]
     fall = -quantile(changes, 0.02)
     return min(60 * _FALL_FRAMES * _FRAME_SECONDS / max(fall, 1e-9), _LONGEST_DECAY)

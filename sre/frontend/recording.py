@@ -1,12 +1,11 @@
 """One cut's samples, and the analyses of them that front ends and detectors share."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from sre.core.errors import BadAudio
-from sre.core.jit import kernel
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
 from sre.frontend.cepstra import MEL_KNEE, lag_bank, mel_bank
 from sre.frontend.contours import moving_average
@@ -35,25 +34,24 @@ def analyse(samples: Array, framing: Framing, bank: Array) -> Analysis:
     bands, energy = filtered_power(samples, framing, bank)
     if not len(energy):
         raise BadAudio(f"too short: {len(samples)} samples do not fill one frame")
-    decibels, live = np.empty_like(energy), np.empty(len(energy), bool)
-    loudest, unbroken = _levels(energy, decibels, live)
+    ratios, live = np.empty_like(energy), np.empty(len(energy), bool)
+    loudest, unbroken = _levels(energy, ratios, live)
     if not loudest < 1e20:
         raise BadAudio("some samples are not numbers, or are absurdly large")
     if not unbroken:
         live = moving_average(~live, (framing.width - 1) // framing.hop) == 0
-    return Analysis(framing, bands, energy, loudest, decibels, live, unbroken)
+    return Analysis(framing, bands, energy, loudest, 10 * np.log10(ratios), live, unbroken)
 
 
-@kernel
-def _levels(energy: Array, decibels: Array, audible: Array) -> tuple[float, bool]:
-    loudest, unbroken = FAINTEST, True
-    for value in energy:
-        loudest = max(loudest, np.inf if math.isnan(value) else value)
-    for t in range(len(energy)):
-        decibels[t] = 10 * math.log10(np.float32(max(energy[t] / loudest, SILENCE / 10)))
-        audible[t] = energy[t] > max(SILENCE * loudest, FAINTEST)
-        unbroken &= audible[t]
-    return loudest, unbroken
+@light_kernel
+def _levels(energy: Array, ratios: Array, audible: Array) -> tuple[float, bool]:
+    """Each frame's energy against the loudest. That is NaN if any is."""
+    loudest = np.maximum(np.float64(energy.max()), FAINTEST)
+    least = np.maximum(SILENCE * loudest, FAINTEST)
+    for t in lanes(len(energy)):
+        ratios[t] = np.maximum(energy[t] / loudest, SILENCE / 10)
+        audible[t] = energy[t] > least
+    return float(loudest), bool(audible.all())
 
 
 class Recording:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from sre.core.jit import intrinsic, kernel
+from sre.core.jit import compiled_as, intrinsic, light_kernel
 from sre.core.model import Array
 from sre.frontend.contours import smooth
 from sre.frontend.recording import Recording
@@ -71,7 +71,7 @@ class FingerprintIndex:
         unmarked = np.zeros(np.diff(edges).max(), bool)
         words = np.concatenate([_words(it.bits) for it in fingerprints])
         # Each row of `frames` is sorted by one key, and `starts` says where each value begins.
-        self._tables = starts, frames, words[frames], owners, edges, bits, loud, unmarked
+        self._tables = frames, starts, words[frames], owners, edges, bits, loud, unmarked
 
     def sharing(self, other: Fingerprint, wanted: Array) -> Array:
         """A mask of the `wanted` recordings that hold audio of `other`, each judged alone."""
@@ -108,7 +108,7 @@ def shared_spans(
     """
     own, other = ((it.bits, it.loud, np.zeros(len(it.bits), bool)) for it in (first, second))
     for sides in (*own, *other), (*other, *own):  # both ways, since either may repeat it often
-        _match(sides, round(shortest / STEP), float(errors), float(evidence))
+        _match(sides[0], sides, round(shortest / STEP), float(errors), float(evidence))
     spans, other_spans = (
         to_spans(widen(side[2], round(pad / STEP)), STEP) for side in (own, other)
     )
@@ -136,33 +136,29 @@ def _bank() -> Array:
     return (1 - distances / width).clip(0).astype(np.float32)
 
 
-@kernel
 def _signs(bands: Array) -> tuple[Array, Array]:
     """A bit compares two frames with two that come 0.1 s later, which forgives a small offset."""
-    frames = bands.shape[1]
-    bits, loud = np.zeros(frames, np.uint32), np.zeros(frames, np.uint32)
-    totals = np.full(frames, 1e-14)
-    for band in range(BITS + 1):
-        for t in range(frames):
-            totals[t] += bands[band, t]
     # Each pair of frames is lifted by twice its usual power, which noise then hardly changes.
-    lifts = (smooth(totals, NEARBY) * (4 / (BITS + 1))).astype(np.float32)
-    for band in range(BITS):
-        low, high, bit = bands[band], bands[band + 1], np.uint32(1 << band)
-        for t in range(frames - 6):
-            lift = lifts[t + 3]
-            low_before, low_after = low[t] + low[t + 1] + lift, low[t + 5] + low[t + 6] + lift
-            high_before, high_after = high[t] + high[t + 1] + lift, high[t + 5] + high[t + 6] + lift
-            bits[t + 3] |= bit * (high_after * low_before > high_before * low_after)
-            loud[t + 3] |= bit * (low_before + low_after + high_before + high_after > 6 * lift)
-    return bits, loud
+    usual = smooth(bands.sum(axis=0, dtype=float) + 1e-14, NEARBY)
+    lifts = (usual[3:-3] * (4 / (BITS + 1))).astype(np.float32)
+    pairs = bands[:, :-1] + bands[:, 1:]
+    before, after = pairs[:, :-5] + lifts, pairs[:, 5:] + lifts
+    both = before + after
+
+    def words(flags: Array) -> Array:
+        packed = np.zeros(bands.shape[1], np.uint32)
+        packed[3:-3] = (flags << np.arange(BITS, dtype=np.uint32)[:, None]).sum(0, np.uint32)
+        return packed
+
+    rising = after[1:] * before[:-1] > before[1:] * after[:-1]
+    return words(rising), words(both[:-1] + both[1:] > 6 * lifts)
 
 
-@kernel
-def _match(sides: tuple, shortest: int, errors: float, evidence: float) -> None:
+@light_kernel
+def _match(bits: Array, sides: tuple, shortest: int, errors: float, evidence: float) -> None:
     """Marks the shared frames. Those with some equal bits are candidates, which are followed both
     ways while they agree. Longer recordings take longer keys, for about one candidate by chance."""
-    bits, loud, shared, other_bits, other_loud, other_shared = sides
+    _, loud, shared, other_bits, other_loud, other_shared = sides
     width = min(max(int(math.log2(len(other_bits) + 1)), 8), 20)
     for key in range(KEYS):
         shift, keep = key * (BITS - width) // (KEYS - 1), (1 << width) - 1
@@ -187,10 +183,10 @@ def _match(sides: tuple, shortest: int, errors: float, evidence: float) -> None:
                 u = earlier[u]
 
 
-@kernel
+@light_kernel
 def _strike_off(
-    starts: Array,
     frames: Array,
+    starts: Array,
     words: Array,
     owners: Array,
     edges: Array,
@@ -222,7 +218,7 @@ def _strike_off(
                         unfound[owner], left = False, left - 1
 
 
-@kernel
+@light_kernel
 def _glance(
     bits: Array,
     loud: Array,
@@ -243,7 +239,7 @@ def _glance(
     return errors * counted - differing
 
 
-@kernel
+@light_kernel
 def _extent(
     sides: tuple, t: int, u: int, shortest: int, errors: float, evidence: float
 ) -> tuple[int, int]:
@@ -253,7 +249,7 @@ def _extent(
     return (back, on) if back + on >= shortest and before + after >= evidence else (0, 0)
 
 
-@kernel
+@light_kernel
 def _follow(
     sides: tuple, t: int, u: int, direction: int, shortest: int, errors: float, evidence: float
 ) -> tuple[int, float]:
@@ -273,13 +269,18 @@ def _follow(
     return length, best
 
 
-@kernel
+@light_kernel
 def _lead(differing: int, counted: int, errors: float) -> float:
     """How many fewer of the counted bits differ than may."""
     return errors * _ones(counted) - _ones(differing & counted)
 
 
 @intrinsic
-def _ones(_: Any, word: Any) -> Any:
-    """How many bits are set, which most processors count in one step."""
+def _population(_: Any, word: Any) -> Any:
+    """Most processors count the bits of a word in one step."""
     return word(word), lambda context, builder, signature, given: builder.ctpop(given[0])
+
+
+@compiled_as(_population)
+def _ones(word: int) -> int:
+    return int(word).bit_count()

@@ -71,6 +71,7 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
         aligned_zeros(2 * bank.shape[1] - 2, PITCH),
         aligned_zeros(bank.shape[1], PITCH),
         np.empty(framing.width, np.float32),
+        np.zeros((len(bank), 2), np.uint32),
     )
     return bands, energy
 
@@ -126,10 +127,19 @@ def _filtered_power(
     z: Array,
     power: Array,
     frame: Array,
+    spans: Array,
 ) -> None:
     width, half, length = len(window), len(rows) // 2, len(samples)
+    for band in range(len(bank)):  # most of a bank is zeros, outside one span of each band
+        low, high = 0, half + 1
+        while low < high and bank[band, low] == 0:
+            low += 1
+        while low < high and bank[band, high - 1] == 0:
+            high -= 1
+        spans[band, 0], spans[band, 1] = low, high
+
     for first in range(0, len(energy), LANES):
-        lanes = min(LANES, len(energy) - first)
+        lanes = LANES if first + LANES < len(energy) else len(energy) - first
 
         for lane in range(lanes):
             start = first_sample + (first + lane) * hop
@@ -138,8 +148,8 @@ def _filtered_power(
                     frame[n] = samples[np.uint64(start + n)]
             else:
                 for n in range(width):
-                    at = start + n
-                    frame[n] = samples[min(max(at, -1 - at), 2 * length - 1 - at)]
+                    at = start + n if start + n >= 0 else -1 - start - n
+                    frame[n] = samples[at if at < length else 2 * length - 1 - at]
             mean = total = np.float32(0)
             if remove_dc:
                 for n in range(width):
@@ -183,10 +193,9 @@ def _filtered_power(
         for band in range(len(bank)):
             for lane in range(LANES):
                 z[0, lane] = 0
-            for k in range(half + 1):
+            for k in range(spans[band, 0], spans[band, 1]):
                 weight = bank[band, k]
-                if weight != 0:
-                    for lane in range(LANES):
-                        z[0, lane] += weight * power[k, lane]
+                for lane in range(LANES):
+                    z[0, lane] += weight * power[k, lane]
             for lane in range(lanes):
                 bands[band, np.uint64(first + lane)] = z[0, lane]

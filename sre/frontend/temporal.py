@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import kernel, lanes, light_kernel
 from sre.core.model import Array
 
 RASTA_POLE = 0.98
@@ -19,10 +19,10 @@ def add_deltas(
     """
     features = np.require(features, np.float32, ["C", "W"])
     frames = np.arange(len(features)) if keep is None else np.flatnonzero(keep)
-    out = np.empty((len(frames), features.shape[1] * (order + 1)), np.float32)
+    out = np.empty((len(frames), order + 1, features.shape[1]), np.float32)
     taps = _delta_taps(order, window)
     _filter_frames(features, taps, frames, out, np.empty(64 * features.shape[1], np.float32))
-    return out
+    return out.reshape(len(frames), (order + 1) * features.shape[1])
 
 
 def rasta(features: Array, *, from_mean: bool = False) -> Array:
@@ -46,31 +46,31 @@ def _delta_taps(order: int, window: int) -> Array:
     return np.array([np.pad(row, (len(taps[-1]) - len(row)) // 2) for row in taps], np.float32)
 
 
-@kernel
+@light_kernel
 def _filter_frames(features: Array, taps: Array, frames: Array, out: Array, sums: Array) -> None:
     """Neighbouring frames are filtered as one long row, since a single frame is too short for
     vector instructions to pay."""
     count, columns = features.shape
     flat, reach = features.reshape(-1), taps.shape[1] // 2
-    done = 0
+    rows, done = sums.reshape(-1, columns), 0
     while done < len(frames):
         first, run = frames[done], 1
         longest = min(len(frames) - done, len(sums) // columns, count - reach - first)
         while first >= reach and run < longest and frames[done + run] == first + run:
             run += 1
         for order in range(len(taps)):
-            for i in range(run * columns):
+            for i in lanes(run * columns):
                 sums[i] = 0
             for tap in range(taps.shape[1]):
                 weight = taps[order, tap]
                 if weight != 0:
-                    source = min(max(first + tap - reach, 0), count - 1) * columns
-                    for i in range(run * columns):
-                        sums[i] += weight * flat[np.uint64(source + i)]
-            for t in range(run):
-                for column in range(columns):
-                    place = np.uint64(order * columns + column)
-                    out[done + t, place] = sums[np.uint64(t * columns + column)]
+                    source = flat[min(max(first + tap - reach, 0), count - 1) * columns :]
+                    for i in lanes(run * columns):
+                        sums[i] += weight * source[i]
+            wanted = out[done:]
+            for t in lanes(run):
+                for column in lanes(columns):
+                    wanted[t, order, column] = rows[t, column]
         done += run
 
 

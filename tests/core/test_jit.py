@@ -36,8 +36,8 @@ library = ctypes.CDLL({!r})
 for name in "sgemm", "spotrf":
     add_symbol(f"sre_{{name}}", ctypes.cast(library[f"scipy_{{name}}_64_"], ctypes.c_void_p).value)
 rows, out = np.arange(6, dtype="f").reshape(3, 2), np.zeros((2, 2), "f")
-blas.add_cross(out, rows, rows)
-print(out.tolist(), blas.cholesky(out), blas.cholesky(-np.eye(2, dtype="f")))
+blas.add_cross._compiled(out, rows, rows)
+print(out.tolist(), *map(blas.cholesky._compiled, (out, -np.eye(2, dtype="f"))))
 """
 
 

@@ -13,6 +13,6 @@ def test_the_sparse_product_equals_the_dense_one(shape, density):
     table = empty_table(inner, columns)
     dense = rng.standard_normal((inner, len(table) * STRIP), np.float32)
     for row, values in enumerate(dense):
-        set_row(table, row, values)
+        set_row(values, table, row)
     sparse_product(sparse, table, out := np.full((rows, dense.shape[1]), np.nan, np.float32))
     np.testing.assert_allclose(out, sparse @ dense, atol=1e-4)

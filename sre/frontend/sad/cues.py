@@ -5,11 +5,12 @@ noise has none. No cue depends on the level, or on audio more than `REACH` frame
 detectors were trained on exactly these cues, so other cues need another kind of model.
 """
 
+import math
 from functools import cache
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
 from sre.frontend.cepstra import mel_bank
 from sre.frontend.spectrum import Framing, filtered_power
@@ -40,12 +41,13 @@ def voice_cues(samples: Array) -> Array:
     _level_cues(power[BINS:], levels)
     ripple, fresh = _fine_structure(power[:BINS])
     _band_cues(ripple, bands)
-    _pitch_cues(ripple, _combs(), pitch)
-    _pitch_cues(fresh, _combs(), fresh_pitch)
+    _pitch_cues(ripple, _combs(), _WEIGHTS, pitch)
+    _pitch_cues(fresh, _combs(), _WEIGHTS, fresh_pitch)
     return cues.T
 
 
 _SIZES = (2 * FILTERS, BAND_CUES, PITCH_CUES)
+_WEIGHTS = (0.9 ** np.arange(HARMONICS)).astype(np.float32)
 
 
 @cache
@@ -68,34 +70,32 @@ def _level_cues(bands: Array, cues: Array) -> None:
     """Each mel band against the loudest frame nearby, and against its own recent mean."""
     levels = np.log(bands / _nearby_peak(bands.sum(axis=0)) + np.float32(1e-6))
     cues[:FILTERS] = levels
-    _less_nearby_mean(levels, cues[FILTERS:])
+    _less_nearby_mean(levels, levels.cumsum(axis=1, dtype=float), cues[FILTERS:])
 
 
-@kernel
+@light_kernel
 def _nearby_peak(energy: Array) -> Array:
     peaks = np.full(len(energy), 1e-20, np.float32)
     for shift in range(min(REACH + 1, len(energy))):
         later, later_peaks = energy[shift:], peaks[shift:]
-        for t in range(len(later)):
-            peaks[t] = max(peaks[t], later[t])
-        for t in range(len(later)):
-            later_peaks[t] = max(later_peaks[t], energy[t])
+        for t in lanes(len(later)):
+            peaks[t] = np.maximum(peaks[t], later[t])
+        for t in lanes(len(later)):
+            later_peaks[t] = np.maximum(later_peaks[t], energy[t])
     return peaks
 
 
-@kernel
-def _less_nearby_mean(levels: Array, changes: Array) -> None:
+@light_kernel
+def _less_nearby_mean(levels: Array, sums: Array, changes: Array) -> None:
     frames = levels.shape[1]
-    sums = np.zeros(frames + 1)
-    for band in range(len(levels)):
-        for t in range(frames):
-            sums[t + 1] = sums[t] + levels[band, t]
-        for t in range(frames):
-            start, stop = max(t - REACH // 3, 0), min(t + REACH // 3 + 1, frames)
-            changes[band, t] = levels[band, t] - (sums[stop] - sums[start]) / (stop - start)
+    for t in range(frames):
+        start, stop = max(t - REACH // 3, 0), min(t + REACH // 3 + 1, frames)
+        for band in lanes(len(levels)):
+            total = sums[band, stop - 1] - sums[band, start - 1] if start else sums[band, stop - 1]
+            changes[band, t] = levels[band, t] - total / (stop - start)
 
 
-@kernel
+@light_kernel
 def _fine_structure(power: Array) -> tuple[Array, Array]:
     """The amplitudes against their envelope, and the same without the partials that are held.
     Both are (bins, MARGIN + frames + MARGIN)."""
@@ -104,68 +104,68 @@ def _fine_structure(power: Array) -> tuple[Array, Array]:
     ripple, fresh = np.zeros_like(amplitudes), np.zeros_like(amplitudes)
     floor, total = np.full(frames, 1e-12, np.float32), np.zeros(frames, np.float32)
     for k in range(BINS):
-        for t in range(frames):
-            amplitudes[k, t + MARGIN] = np.sqrt(power[k, t])
-            floor[t] += np.float32(0.02 / BINS) * amplitudes[k, t + MARGIN]
+        now = amplitudes[k, MARGIN:]
+        for t in lanes(frames):
+            now[t] = np.sqrt(power[k, t])
+            floor[t] += np.float32(0.02 / BINS) * now[t]
     for k in range(-SMOOTHING, BINS):
         if k + SMOOTHING < BINS:
-            for t in range(frames):
-                total[t] += amplitudes[k + SMOOTHING, t + MARGIN]
+            entering = amplitudes[k + SMOOTHING, MARGIN:]
+            for t in lanes(frames):
+                total[t] += entering[t]
         if k > SMOOTHING:
-            for t in range(frames):
-                total[t] -= amplitudes[k - SMOOTHING - 1, t + MARGIN]
+            leaving = amplitudes[k - SMOOTHING - 1, MARGIN:]
+            for t in lanes(frames):
+                total[t] -= leaving[t]
         if k < 0:
             continue
         share = np.float32(1 / (min(k + SMOOTHING + 1, BINS) - max(k - SMOOTHING, 0)))
-        row, ripple_row, fresh_row = amplitudes[k], ripple[k], fresh[k]
-        for t in range(frames):
-            envelope, now = total[t] * share, row[t + MARGIN]
-            held = max(row[t + (MARGIN - HELD)], row[t + (MARGIN + HELD)])
+        now, ripple_row, fresh_row = amplitudes[k, MARGIN:], ripple[k, MARGIN:], fresh[k, MARGIN:]
+        earlier, later = amplitudes[k, MARGIN - HELD :], amplitudes[k, MARGIN + HELD :]
+        for t in lanes(frames):
+            envelope, held = total[t] * share, np.maximum(earlier[t], later[t])
             scale = np.float32(1) / (envelope + floor[t])
-            ripple_row[t + MARGIN] = (now - envelope) * scale
-            fresh_row[t + MARGIN] = max(now - held, np.float32(0)) * scale
+            ripple_row[t] = (now[t] - envelope) * scale
+            fresh_row[t] = np.maximum(now[t] - held, np.float32(0)) * scale
     return ripple, fresh
 
 
-@kernel
+@light_kernel
 def _band_cues(ripple: Array, cues: Array) -> None:
     """For each band: how peaked it is, how it glides, and how alike it stays over each lag."""
     frames, row = cues.shape[1], 0
     for band in range(len(EDGES) - 1):
         low, high = EDGES[band], EDGES[band + 1]
-        norms = np.full(ripple.shape[1], 0.02 * (high - low), np.float32)
-        _add_products(ripple, low, high, 0, 0, 0, norms)
-        for t in range(len(norms)):
-            norms[t] = np.sqrt(norms[t])
-        rising, falling = np.zeros(frames, np.float32), np.zeros(frames, np.float32)
-        _add_products(ripple, low, high, MARGIN, MARGIN + 1, 1, rising)
-        _add_products(ripple, low, high, MARGIN, MARGIN + 1, -1, falling)
-        for t in range(frames):
-            cues[row, t] = norms[t + MARGIN] / np.float32(np.sqrt(high - low))
-            cues[row + 1, t] = (rising[t] - falling[t]) / norms[t + MARGIN] / norms[t + MARGIN + 1]
+        own, above, below = ripple[low:high], ripple[low + 1 : high + 1], ripple[low - 1 : high - 1]
+        norms = np.sqrt(np.float32(0.02 * len(own)) + _products(own, own, 0, 0))
+        rising, falling = _products(own, above, MARGIN, 1), _products(own, below, MARGIN, 1)
+        now, following = norms[MARGIN:], norms[MARGIN + 1 :]
+        for t in lanes(frames):
+            cues[row, t] = now[t] / np.float32(math.sqrt(len(own)))
+            cues[row + 1, t] = (rising[t] - falling[t]) / (now[t] * following[t])
         row += 2
         for lag in LAGS:
-            first, alike = MARGIN - lag // 2, np.zeros(frames, np.float32)
-            _add_products(ripple, low, high, first, first + lag, 0, alike)
+            first = MARGIN - lag // 2
+            alike = _products(own, own, first, lag)
             before, after = norms[first:], norms[first + lag :]
-            for t in range(frames):
+            for t in lanes(frames):
                 cues[row, t] = alike[t] / (before[t] * after[t])
             row += 1
 
 
-@kernel
-def _add_products(
-    ripple: Array, low: int, high: int, first: int, second: int, shift: int, sums: Array
-) -> None:
-    """Over some bins, the frames from `first` times those from `second` and `shift` bins up."""
-    for k in range(low, high):
-        before, after = ripple[k, first:], ripple[k + shift, second:]
-        for t in range(len(sums)):
+@light_kernel
+def _products(left: Array, right: Array, first: int, lag: int) -> Array:
+    """Summed over bins: the frames of `left` from `first` on, times those `lag` later."""
+    sums = np.zeros(left.shape[1] - first - lag, np.float32)
+    for k in range(len(left)):
+        before, after = left[k, first:], right[k, first + lag :]
+        for t in lanes(len(sums)):
             sums[t] += before[t] * after[t]
+    return sums
 
 
-@kernel
-def _pitch_cues(ripple: Array, combs: Array, cues: Array) -> None:
+@light_kernel
+def _pitch_cues(ripple: Array, combs: Array, weights: Array, cues: Array) -> None:
     """The strongest pitch in each range; and whether the strongest of all glides, or is held."""
     frames, width = cues.shape[1], ripple.shape[1]
     salience = np.zeros((PITCHES, width), np.float32)
@@ -174,21 +174,23 @@ def _pitch_cues(ripple: Array, combs: Array, cues: Array) -> None:
     for pitch in range(PITCHES):
         sums, in_range = salience[pitch], strongest[pitch * PITCH_RANGES // PITCHES]
         for harmonic in range(HARMONICS):
-            peak, valley = ripple[combs[pitch, harmonic, 0]], ripple[combs[pitch, harmonic, 1]]
-            weight = np.float32(0.9**harmonic)
-            for t in range(width):
-                sums[t] += weight * (peak[t] - valley[t])
-        for t in range(width):
-            in_range[t] = max(in_range[t], sums[t])
-        for t in range(width):
-            best[t] = pitch if sums[t] > top[t] else best[t]
-            top[t] = max(top[t], sums[t])
+            peak, valley = combs[pitch, harmonic, 0], combs[pitch, harmonic, 1]
+            if peak != valley:
+                weight = weights[harmonic]
+                for t in lanes(width):
+                    sums[t] += weight * (ripple[peak, t] - ripple[valley, t])
+        for t in lanes(width):
+            in_range[t] = np.maximum(in_range[t], sums[t])
+        for t in lanes(width):
+            best[t] = np.maximum(best[t], np.int32(pitch * (sums[t] > top[t])))
+            top[t] = np.maximum(top[t], sums[t])
     for row in range(PITCH_RANGES):
-        for t in range(frames):
-            cues[row, t] = strongest[row, t + MARGIN]
+        inside = strongest[row, MARGIN:]
+        for t in lanes(frames):
+            cues[row, t] = inside[t]
     for t in range(frames):
         at = t + MARGIN
-        step, own = best[at + 1] - best[at - 1], salience[best[at]]
+        step, own = int(best[at + 1] - best[at - 1]), salience[best[at]]
         joined = min(top[at - 1], top[at + 1]) if abs(step) <= 8 else 0
         cues[PITCH_RANGES, t] = joined
         cues[PITCH_RANGES + 1, t] = joined * min(max(step, -4), 4)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import light_kernel
 from sre.core.model import Array
 from sre.frontend.contours import moving_average
 
@@ -39,7 +39,7 @@ def to_mask(spans: Array, frames: int, step: float) -> Array:
     return started > ended
 
 
-@kernel
+@light_kernel
 def _viterbi(lead: Array, switch: float, speech: Array) -> None:
     """With two states, all that matters is by how much the best path into speech leads."""
     for t in range(1, len(lead)):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
 from sre.frontend.contours import moving_average, quantile, smooth
 from sre.frontend.settings import KaldiVadSettings
@@ -26,7 +26,7 @@ def energy_sad(
     `bands` is (filters, frames), and `decibels` each frame's energy. Every band counts against its
     own noise, so that a rumble neither hides speech nor passes for it.
     """
-    levels = np.ascontiguousarray(decibels, np.float32)
+    levels = np.array(decibels, float)
     speech = np.empty(len(levels), bool)
     _energy_sad(_rows(bands), levels, float(range_db), float(margin_db), speech)
     return speech
@@ -48,18 +48,13 @@ def _rows(bands: Array) -> Array:
     return np.require(bands, np.float32, ["C", "W"])
 
 
-@kernel
+@light_kernel
 def _energy_sad(
     bands: Array, decibels: Array, range_db: float, margin_db: float, speech: Array
 ) -> None:
-    loudest, audible, count = -np.inf, np.empty(len(decibels)), 0
-    for level in decibels:
-        loudest = max(loudest, level)
-    for level in decibels:
-        audible[count] = level
-        count += level > loudest - AUDIBLE_DB
-    least = quantile(audible[:count], LOUD) - range_db
-    for t in range(len(speech)):
+    audible = decibels[decibels > decibels.max() - AUDIBLE_DB] if len(decibels) else decibels
+    least = quantile(audible, LOUD) - range_db
+    for t in lanes(len(speech)):
         speech[t] = decibels[t] > least
     if margin_db and len(speech):
         ratios = _smoothed_sum(bands, _noise_floors(bands))
@@ -67,36 +62,35 @@ def _energy_sad(
         contrast_db = 10 * math.log10((quantile(ratios, LOUD) + 1e-9) / noise)
         stay = min(max(STAY[0] * contrast_db, margin_db), STAY[1] * margin_db)
         enter = min(max(ENTER[0] * contrast_db, margin_db), ENTER[1] * margin_db)
-        _hysteresis(ratios, noise * 10 ** (stay / 10), noise * 10 ** (enter / 10), speech)
+        _hysteresis(ratios, noise * 10.0 ** (stay / 10), noise * 10.0 ** (enter / 10), speech)
 
 
-@kernel
+@light_kernel
 def _noise_floors(bands: Array) -> Array:
-    floors = np.empty(len(bands), np.float32)
-    for band in range(len(bands)):
-        floors[band] = 1
+    floors, sums, count = np.ones(len(bands), np.float32), np.zeros(len(bands)), 0
     total = _smoothed_sum(bands, floors)
     threshold, loud = quantile(total, 2 * QUIET), quantile(total, LOUD)
-    for band in range(len(bands)):
-        summed, count = 0.0, 0
-        for t in range(len(total)):
-            summed += bands[band, t] * (total[t] <= threshold)
-            count += total[t] <= threshold
-        floors[band] = summed / max(count, 1) + 1e-7 * loud / len(bands) + 1e-30
+    for t in range(len(total)):
+        if total[t] <= threshold:
+            count += 1
+            for band in lanes(len(bands)):
+                sums[band] += bands[band, t]
+    for band in lanes(len(bands)):
+        floors[band] = sums[band] / max(count, 1) + 1e-7 * loud / len(bands) + 1e-30
     return floors
 
 
-@kernel
+@light_kernel
 def _smoothed_sum(bands: Array, units: Array) -> Array:
     total = np.zeros(bands.shape[1])
     for band in range(len(bands)):
         weight = 1 / np.float64(units[band])
-        for t in range(len(total)):
+        for t in lanes(len(total)):
             total[t] += weight * bands[band, t]
     return smooth(total, REACH)
 
 
-@kernel
+@light_kernel
 def _hysteresis(values: Array, low: float, high: float, keep: Array) -> None:
     """Unmarks all but the runs above `low` that rise above `high`."""
     start, risen = 0, False
