@@ -12,7 +12,8 @@ import msgspec
 import numpy as np
 
 from sre.backends.base import Backend
-from sre.backends.neighbours import distinct_rows, highest, require_variety
+from sre.backends.neighbours import distinct_rows, highest, nearest_rows, require_variety
+from sre.backends.rivals import RivalCovariances
 from sre.backends.scatter import covariance
 from sre.core.groups import Groups
 from sre.core.linalg import descending_eigh, product, unit_rows, whitener
@@ -23,7 +24,7 @@ from sre.core.vectors import Vectors
 log = logging.getLogger(__name__)
 
 LEAST_SHRINKAGE = 1e-3  # when there are too few impostors for an invertible matrix
-MODELS_AT_ONCE = 32
+MODELS_AT_ONCE = 64
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
@@ -94,10 +95,7 @@ class Lcmv(Backend, frozen=True, tag="Lcmv"):
         if settings.impostor_share:
             first = [lcmv_filter(cuts, cuts, ridge=settings.ridge) for cuts in constraints]
             rivalry = np.stack(first) @ self._exact_impostors.T
-            solved = [
-                np.linalg.solve(self._own_covariance(scores), cuts.T).T
-                for scores, cuts in zip(rivalry, constraints, strict=True)
-            ]
+            solved = self._own_covariances(rivalry).solve(constraints)
         else:
             solved = [cuts / (1 + self.within) for cuts in constraints]
         filters = np.stack(
@@ -108,22 +106,20 @@ class Lcmv(Backend, frozen=True, tag="Lcmv"):
         )
         bias = np.zeros(len(filters))
         if settings.znorm_share:
-            scores = filters @ self._exact_impostors.T
+            scores = filters.astype(np.float32) @ self.impostors.T
             bias = -highest(scores, self._count(settings.znorm_share))[0].mean(axis=1)
         return np.column_stack([filters, bias])
 
-    def _own_covariance(self, scores: Array) -> Array:
-        """R̂ + W, from the impostors that score highest against one model."""
+    def _own_covariances(self, scores: Array) -> RivalCovariances:
+        """R̂ + W for each model, from the impostors that score highest against it."""
         count, rank = self._count(self.settings.impostor_share), len(self.within)
         shrinkage = self.settings.shrinkage
         if shrinkage is None:
             shrinkage = 4 * rank / (4 * rank + count)  # cuts of one speaker count for less
-        rivals = self.impostors[scores >= np.partition(scores, -count)[-count]]
-        matrix = (rivals.T @ rivals).astype(np.float64)
-        matrix *= (1 - shrinkage) / len(rivals)
+        rivals = np.array([own >= np.partition(own, -count)[-count] for own in scores])
         floor = LEAST_SHRINKAGE if count < rank else 1e-6
-        matrix.flat[:: rank + 1] += self.within + max(shrinkage, floor)
-        return matrix
+        diagonal = self.within + max(shrinkage, floor)
+        return RivalCovariances(self.impostors, rivals, 1 - shrinkage, diagonal)
 
     def _count(self, share: float) -> int:
         return max(1, round(share * len(self.impostors)))
@@ -140,15 +136,7 @@ def lcmv_filter(cuts: Array, solved: Array, *, ridge: float) -> Array:
 
 def unsupervised_within(rows: Array, *, neighbours: int, group_size: float) -> Array:
     """W of whitened rows. Each row heads a group: itself and those its MVDR filter passes best."""
-    count = min(neighbours, len(rows) - 1)
-
-    def search(at: slice) -> tuple[Array, Array]:
-        scores = rows[at] @ rows.T
-        np.fill_diagonal(scores[:, at], -np.inf)
-        return highest(scores, count)
-
-    found = parallel_map(search, blocks(len(rows), 384), "Neighbours")
-    scores, places = map(np.concatenate, zip(*found, strict=True))
+    scores, places = nearest_rows(rows, min(neighbours, len(rows) - 1))
     scores /= np.maximum(np.square(rows).sum(axis=1, keepdims=True), 1e-12)
     passing = min(scores.size, round((group_size - 1) * len(rows)))
     threshold = np.partition(scores, -passing, axis=None)[-passing] - 1e-5  # ties pass
