@@ -11,7 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from sre.core.address_space import MEGABYTE, how_many_fit
@@ -53,6 +53,7 @@ def workers(jobs: int | None = None) -> Iterator[None]:
         raise SreError(f"jobs must be 1 or more, not {jobs}")
     load_blas()
     width = how_many_fit(jobs or available_cores(), THREAD_BYTES)
+    _keep_freed_memory()
     executor = ThreadPoolExecutor(width, initializer=limit_own_thread) if width > 1 else None
     token = _threads.set(Pool(executor, width))
     try:
@@ -106,6 +107,15 @@ def on_remote_worker(function: Callable[[T], R], item: T) -> R:
     """How a cluster's worker runs a task, to get the result that a thread here would."""
     load_blas().limit(limits=1)
     return _serially(function, item)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen a block this large freed, it keeps twice as much for later use.
+
+    Otherwise it returns each cut's arrays to the system, and every page of the next cut's faults.
+    """
+    bytes(16 * MEGABYTE)
 
 
 def _serially(function: Callable[[T], R], item: T, job: Job | None = None) -> R:

@@ -17,6 +17,7 @@ from sre.frontend.settings import Window
 
 LANES = 64  # frames in a block
 PITCH = LANES + 16  # rows a power of two apart would compete for the same cache lines
+MEAN, ENERGY = 0, 1
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
         energy,
         aligned_zeros(2 * bank.shape[1] - 2, PITCH),
         aligned_zeros(bank.shape[1], PITCH),
-        np.empty(framing.width, np.float32),
+        np.zeros((min(framing.hop, framing.width), LANES + framing.width // framing.hop), "f4"),
         np.zeros((len(bank), 2), np.uint32),
     )
     return bands, energy
@@ -126,7 +127,7 @@ def _filtered_power(
     energy: Array,
     z: Array,
     power: Array,
-    frame: Array,
+    hops: Array,
     spans: Array,
 ) -> None:
     width, half, length = len(window), len(rows) // 2, len(samples)
@@ -141,33 +142,42 @@ def _filtered_power(
     for first in range(0, len(energy), LANES):
         lanes = LANES if first + LANES < len(energy) else len(energy) - first
 
-        for lane in range(lanes):
-            start = first_sample + (first + lane) * hop
-            if 0 <= start <= length - width:
-                for n in range(width):
-                    frame[n] = samples[np.uint64(start + n)]
+        # A column for each hop. Frames overlap, so this turns far fewer samples than they hold.
+        for column in range(lanes + (width - 1) // hop):
+            start = first_sample + (first + column) * hop
+            if 0 <= start <= length - len(hops):
+                for n in range(len(hops)):
+                    hops[n, column] = samples[np.uint64(start + n)]
             else:
-                for n in range(width):
+                for n in range(len(hops)):
                     at = start + n if start + n >= 0 else -1 - start - n
-                    frame[n] = samples[at if at < length else 2 * length - 1 - at]
-            mean = total = np.float32(0)
-            if remove_dc:
-                for n in range(width):
-                    mean += frame[n] - frame[0]  # exact for a constant, which must give silence
-                mean = frame[0] + mean / np.float32(width)
-            for n in range(width):
-                frame[n] -= mean
-                total += frame[n] * frame[n]
-            energy[first + lane] = total
-            previous = frame[0]
-            for n in range(width):
-                value = frame[n]
-                z[rows[n], lane] = (value - emphasis * previous) * window[n]
-                previous = value
+                    at = at if at < length else 2 * length - 1 - at
+                    hops[n, column] = samples[at if at > 0 else 0]
+
+        # Until the FFT is done, two rows of `power` serve for each frame's sums.
+        for lane in range(LANES):
+            power[MEAN, lane] = power[ENERGY, lane] = 0
+        for n in range(width if remove_dc else 0):
+            row, column = n % hop, n // hop
+            for lane in range(LANES):  # exact for a constant, which must give silence
+                power[MEAN, lane] += hops[row, np.uint64(column + lane)] - hops[0, lane]
+        for lane in range(LANES if remove_dc else 0):
+            power[MEAN, lane] = hops[0, lane] + power[MEAN, lane] / np.float32(width)
+        for n in range(width):
+            before = n - 1 if n else 0
+            row, column, last_row, last_column = n % hop, n // hop, before % hop, before // hop
+            target, weight = rows[n], window[n]
+            for lane in range(LANES):
+                value = hops[row, np.uint64(column + lane)] - power[MEAN, lane]
+                previous = hops[last_row, np.uint64(last_column + lane)] - power[MEAN, lane]
+                power[ENERGY, lane] += value * value
+                z[target, lane] = (value - emphasis * previous) * weight
+        for lane in range(lanes):
+            energy[np.uint64(first + lane)] = power[ENERGY, lane]
         for n in range(width, 2 * half):
-            row = rows[n]
-            for lane in range(lanes):
-                z[row, lane] = 0
+            target = rows[n]
+            for lane in range(LANES):
+                z[target, lane] = 0
 
         for step in range(len(butterflies)):
             a, b, k = butterflies[step, 0], butterflies[step, 1], butterflies[step, 2]
