@@ -5,6 +5,7 @@ So a `light_kernel` starts as ordinary Python, and gives the same bits either wa
 """
 
 import hashlib
+import os
 import re
 import sys
 import time
@@ -30,7 +31,8 @@ if address_space.limit():
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-INTERPRETED_SECONDS = 0.3  # for each light kernel, in all of its calls
+# For each light kernel, in all of its calls. A server may prefer one long start to later pauses.
+INTERPRETED_SECONDS = 0.0 if os.environ.get("SRE_COMPILE") == "1" else 0.3
 LARGEST_INTERPRETED = 2**19  # entries of a first argument
 
 # Sums may be reordered, which lets loops vectorise; NaN and infinity keep their meaning.

@@ -82,6 +82,6 @@ for size in 3, jit.LARGEST_INTERPRETED + 1:
 
 def test_it_is_compiled_for_much_work_and_then_taken_from_the_cache(tmp_path):
     (script := tmp_path / "doubling.py").write_text(DOUBLING)
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "SRE_COMPILE": ""}
     runs = [subprocess.check_output([sys.executable, script], env=environment) for _ in range(2)]
     assert runs == [b"2.0 0 2.0 1 ", b"2.0 1 2.0 1 "]

@@ -1,6 +1,6 @@
 """Times Kaldi and sre side by side on the same cores, and prints a row as each finishes.
 
-    python tools/speed/benchmark.py KALDI CORPUS kaldi_ivector.sh SCRATCH
+    python tools/speed/benchmark.py KALDI CORPUS SCRATCH
     python tools/speed/benchmark.py ... --rows small ubm-small default
     python tools/speed/benchmark.py ... --rows trials --again 'sre/plda*'
 
@@ -19,6 +19,7 @@ from pathlib import Path
 import benchmark_kaldi as kaldi
 import benchmark_sre as sre
 from benchmark_runs import CORES, Cost, Failed, count, hours, options
+from kaldi_steps import require_usable
 
 EER_TOLERANCE = 1.03  # of a faster extractor training
 
@@ -65,7 +66,7 @@ def _stage_rows(peer: dict[str, Cost], size: str) -> Iterator[Row]:
     share = hours("train") / sum(map(hours, sets))
     train, scoring = sre.train(size), peer.get("score", Cost())
     stages = {"features": "features", "ubm": "ubm", "posteriors": "statistics"}
-    stages |= {"tmatrix": "extractor", "extract": "vectors", "backend_train": "backend"}
+    stages |= {"tmatrix": "extractor", "extract": "vectors", "backend": "backend"}
     for theirs, ours in stages.items():
         cost = peer.get(theirs)
         if theirs in ("features", "posteriors", "extract"):
@@ -76,13 +77,11 @@ def _stage_rows(peer: dict[str, Cost], size: str) -> Iterator[Row]:
 
 
 def small() -> Iterator[Row]:
-    peer, ours = kaldi.peer_script(), sre.train("small") + sre.score("small")
+    peer, ours = kaldi.whole_recipe(), sre.train("small") + sre.score("small")
     eers = peer.figures["eer"], sre.score("small").figures["eer"]
     notes = "clean EER {:.2%} (Kaldi's PLDA) and {:.2%}".format(*eers)
-    yield Row(f"Wav to scores, {_sizes('small')}", peer, ours, 10, 25, notes)
+    yield Row(f"Wav to scores, {_sizes('small')}", peer, ours, 18, 30, notes)
     stages = {name: peer.stage(name) for name in peer.figures}
-    stages["ubm"] = peer.stage("ubm_init", "ubm_diag")
-    stages["score"] = peer.stage(*(name for name in peer.figures if name.startswith("score_")))
     yield from _stage_rows(stages, "small")
 
 
@@ -90,7 +89,7 @@ def large() -> Iterator[Row]:
     stages, ours = kaldi.large_stages(), sre.train("large") + sre.score("large")
     notes = f"clean EER {sre.score('large').figures['eer']:.2%}; Kaldi's back-end is not counted"
     yield Row(
-        f"Wav to scores, {_sizes('large')}", sum(stages.values(), Cost()), ours, 10, 25, notes
+        f"Wav to scores, {_sizes('large')}", sum(stages.values(), Cost()), ours, 28, 45, notes
     )
     yield from _stage_rows(stages, "large")
 
@@ -99,12 +98,12 @@ def cuts() -> Iterator[Row]:
     title = (
         f"Wav to i-vectors, {count('cuts'):,} cuts of {3600 * hours('cuts') / count('cuts'):.1f} s"
     )
-    yield Row(title, kaldi.wav_to_ivectors("cuts"), sre.extract("large", "cuts"), 10, 20)
+    yield Row(title, kaldi.wav_to_ivectors("cuts"), sre.extract("large", "cuts"), 22, 35)
 
 
 def sides() -> Iterator[Row]:
     title = f"Wav to i-vectors, {count('sides')} five-minute sides"
-    yield Row(title, kaldi.wav_to_ivectors("sides"), sre.extract("large", "sides"), 4, 10)
+    yield Row(title, kaldi.wav_to_ivectors("sides"), sre.extract("large", "sides"), 12, 20)
 
 
 def frontend() -> Iterator[Row]:
@@ -124,7 +123,7 @@ def _ubm_row(size: str, peer: Cost) -> Row:
 
 
 def ubm_small() -> Iterator[Row]:
-    yield _ubm_row("small", kaldi.peer_script().stage("ubm_init", "ubm_diag"))
+    yield _ubm_row("small", kaldi.whole_recipe().stage("ubm"))
 
 
 def ubm_full() -> Iterator[Row]:
@@ -185,11 +184,21 @@ def trials() -> Iterator[Row]:
         yield Row(title, kaldi.plda_scoring(rank), sre.plda_scoring(rank), 10, 30)
 
 
+def _disk(cost: Cost, hours: float) -> str:
+    return f"disk {cost.figures['disk']:.2f} GB, or {cost.figures['disk'] / hours:.2f} GB an hour"
+
+
 def default() -> Iterator[Row]:
-    notes = f"against Kaldi at {_sizes('small')}; {_eers(sre.accuracy('default'))}"
-    yield Row(
-        "`sre train` with no settings", kaldi.peer_script(), sre.train("default"), 1, None, notes
-    )
+    ours = sre.train("default")
+    notes = f"against Kaldi at {_sizes('small')}; {_disk(ours, hours('train'))}; "
+    notes += _eers(sre.accuracy("default"))
+    yield Row("`sre train` with no settings", kaldi.whole_recipe(), ours, 3, 5, notes)
+
+
+def default_scale() -> Iterator[Row]:
+    for name, cost in {"train": sre.train("default"), "tenfold": sre.default_tenfold()}.items():
+        title = f"`sre train` with no settings, {hours(name):.1f} hours"
+        yield Row(title, None, cost, notes=_disk(cost, hours(name)))
 
 
 def imported() -> Iterator[Row]:
@@ -214,8 +223,13 @@ def latency() -> Iterator[Row]:
     cost = sre.latency()
     yield Row("`sre --help`", None, cost.stage("help"), notes="limit 0.3 s")
     warm = replace(cost, seconds=cost.figures["warm"])
-    yield Row("`sre verify`, two files of 10 s", None, warm, notes="limit 1.5 s")
-    yield Row("- with Numba's cache empty", None, cost.stage("cold"), notes="limit 15 s")
+    libraries = cost.figures["libraries"]
+    yield Row("Importing the libraries of `verify`", None, cost.stage("libraries"))
+    yield Row("`sre verify`, two files of 10 s, first", None, cost.stage("cold"), notes="limit 3 s")
+    notes = "{:.1f} times the imports (limit 2)"
+    yield Row("- after that", None, warm, notes=notes.format(warm.seconds / libraries))
+    notes = notes.format(cost.figures["compiled"] / libraries)
+    yield Row("- with every kernel compiled", None, cost.stage("compiled"), notes=notes)
     yield Row("- by a loaded system", None, cost.stage("loaded"), notes="limit 0.1 s")
 
 
@@ -237,7 +251,7 @@ USUAL = [small, ubm_small, large, cuts, sides, frontend, mfcc, ubm, posteriors, 
 USUAL += [extraction, one_file, trials]
 ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     rows.__name__.replace("_", "-"): rows
-    for rows in (*USUAL, ubm_full, default, imported, exact, latency, scale)
+    for rows in (*USUAL, ubm_full, default, imported, exact, latency, scale, default_scale)
 }
 
 
@@ -247,8 +261,7 @@ def parse_options() -> None:
     )
     add, path, names = parser.add_argument, lambda name: Path(name).resolve(), list(ROWS)
     add("kaldi", type=path, help="the prefix that holds bin/")
-    add("corpus", type=path, help="the unpacked benchmark corpus, at 8 kHz")
-    add("peer", type=path, help="the script kaldi_ivector.sh")
+    add("corpus", type=path, help="what benchmark_corpus.py writes")
     add("scratch", type=path, help="a folder with 40 GB free, and a plain name")
     usual, listed = names[: len(USUAL)], f"of {', '.join(names)}. Default: up to trials"
     add("--rows", nargs="+", choices=names, default=usual, metavar="ROW", help=listed)
@@ -263,11 +276,7 @@ def parse_options() -> None:
     add("--part", type=int, default=300, help="cuts for Kaldi's E step and extraction")
     add("--trials", nargs=2, type=int, default=[1306, 9634], metavar=("MODELS", "TESTS"))
     o = parser.parse_args(namespace=options)
-    for needed in (o.kaldi / "bin/ivector-extract", o.corpus / "trials", o.peer):
-        if not needed.is_file():
-            parser.error(f"{needed} is missing: see tools/README.md")
-    if not all(letter.isalnum() or letter in "/._-" for letter in str(o.scratch)):
-        parser.error("Kaldi needs a scratch path of only letters, digits and / . _ -")
+    require_usable(parser, o.kaldi, o.corpus, o.scratch)
     numbers = *o.small, *o.large, o.thin, o.cuts, o.sides, o.part, *o.trials, CORES
     options.root = o.scratch / "-".join(map(str, ("benchmark", *numbers)))
 

@@ -2,7 +2,7 @@
 
     python tools/speed/benchmark_import.py KALDI CORPUS EXP SCRATCH
 
-EXP is the output of `kaldi_ivector.sh` on the benchmark corpus, with LDA_DIM set.
+EXP is the output of `kaldi_steps.py` on the same corpus.
 """
 
 import argparse
@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from benchmark_kaldi import deal, features_script, posteriors_script, shell
 from benchmark_runs import CONDITIONS, read_pairs, spread, write_pairs
 from benchmark_sre import command, import_system
+from kaldi_steps import NORMALISE, deal, features_script, posteriors_script, shell
 
 from sre.core.linalg import unit_rows
 from sre.evaluation.join import align
@@ -25,7 +25,6 @@ TEXT_COPIES = """
     ivector-extractor-copy --binary=false exp/extractor extractor.txt
     ivector-copy-plda --binary=false exp/plda plda.txt"""
 
-NORMALISE = "ivector-normalize-length ark:- ark:-"
 CENTRE = "ivector-subtract-global-mean mean ark:- ark:-"
 
 
@@ -106,6 +105,7 @@ def main() -> None:
     wavs = {
         f"{condition}-{cut}": path
         for condition in CONDITIONS
+        if (options.corpus / condition).is_dir()
         for cut, path in spread(
             read_pairs(options.corpus / condition / "wav.scp"), options.files
         ).items()

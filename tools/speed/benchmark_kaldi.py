@@ -1,12 +1,9 @@
-"""Kaldi's side of `benchmark.py`: the peer script, and its stages on parts of the work.
+"""Kaldi's side of `benchmark.py`: all of `kaldi_steps.py`, and its stages on parts of the work."""
 
-The stages use the script's programs and options, with a job or a thread for each core.
-"""
-
-import os
 from dataclasses import replace
 from pathlib import Path
 
+import kaldi_steps as steps
 from benchmark_runs import (
     CORES,
     Cost,
@@ -19,83 +16,34 @@ from benchmark_runs import (
     options,
     quickest,
     read_pairs,
-    run,
     spread,
     warm_page_cache,
     write_pairs,
 )
-
-MFCC = (
-    "--sample-frequency=8000 --frame-length=25 --low-freq=20 --high-freq=3700 --num-ceps=20 "
-    "--snip-edges=false"
+from kaldi_steps import (
+    EM_ITERATIONS,
+    INIT_FRAMES,
+    deal,
+    features_script,
+    posteriors_script,
+    ubm_script,
 )
-VAD = "--vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5"
-INIT_FRAMES = 500_000
-EM_ITERATIONS = 5
+
 UBM_SHARE = 10  # a scaled UBM training sees one in so many frames
 M_STEP_SHARES = 32, 8  # the M step is timed on these fractions of the components
 
 kaldi = measurement("kaldi", before=warm_page_cache)
 
 
-def shell(folder: Path, script: str, prefix: Path | None = None) -> Cost:
-    """In the script, `each 'COMMANDS'` runs them at once for every job `$j`."""
-    each = f"""each() {{
-        local pids=() j pid
-        for j in {{1..{CORES}}}; do eval "$1" & pids+=($!); done
-        for pid in "${{pids[@]}}"; do wait "$pid"; done
-    }}"""
-    return run(
-        folder,
-        ["bash", "-euo", "pipefail", "-c", f"{each}\n{script}"],
-        PATH=f"{(prefix or options.kaldi) / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        LC_ALL="C",
-        OPENBLAS_NUM_THREADS=1,
-    )
-
-
-def deal(folder: Path, name: str, pairs: dict[str, str]) -> None:
-    """`name.$j` for each job."""
-    for job in range(CORES):
-        write_pairs(folder / f"{name}.{job + 1}", dict(sorted(pairs.items())[job::CORES]))
-
-
-def features_script(dither: int) -> str:
-    """From `wav.$j` to `feats.scp`."""
-    return f"""each '
-        compute-mfcc-feats {MFCC} --dither={dither} scp:wav.$j ark:mfcc.$j
-        compute-vad {VAD} ark:mfcc.$j ark:vad.$j
-        add-deltas --delta-window=3 --delta-order=2 ark:mfcc.$j ark:- |
-          apply-cmvn-sliding --cmn-window=300 --center=true --norm-vars=false ark:- ark:- |
-          select-voiced-frames ark:- ark,s,cs:vad.$j ark,scp:$PWD/feats.$j.ark,feats.$j.scp'
-        rm mfcc.[0-9]*; sort feats.*.scp >feats.scp"""
-
-
-def posteriors_script(ubm: Path) -> str:
-    """From `feats.$j.scp` to `post.scp`."""
-    return f"""each '
-        gmm-global-get-post --n=20 --min-post=0.025 {ubm} scp:feats.$j.scp \
-          ark,scp:$PWD/post.$j.ark,post.$j.scp'
-        sort post.*.scp >post.scp"""
+def shell(folder: Path, script: str) -> Cost:
+    return steps.shell(folder, script, options.kaldi)
 
 
 @kaldi
-def peer_script(folder: Path) -> Cost:
-    components, rank = options.small
-    sets = [data(name) for name in ("train", "enroll", "test-clean")]
-    cost = run(
-        folder,
-        ["bash", options.peer, options.kaldi, *sets, sets[-1] / "trials", "exp"],
-        NUM_GAUSS=components,
-        IVECTOR_DIM=rank,
-        LDA_DIM=rank * 3 // 4,
-        NJ=CORES,
-        INIT_FRAMES=INIT_FRAMES // options.thin,
-    )
-    rows = [line.split("\t") for line in (folder / "exp/timing.tsv").read_text().splitlines()]
-    stages = {row[0]: float(row[1]) for row in rows}
-    errors = inside(folder, "error_rate", "exp/scores.plda", sets[-1] / "trials").figures
-    return replace(cost, seconds=sum(stages.values()), figures=stages | errors)
+def whole_recipe(folder: Path) -> Cost:
+    sets = {"train": data("train"), "enroll": data("enroll"), "test": data("test-clean")}
+    files = sets, sets["test"] / "trials", folder / "exp"
+    return steps.Recipe(options.kaldi, *files, *options.small, INIT_FRAMES // options.thin).run()
 
 
 @kaldi
@@ -106,25 +54,13 @@ def features(folder: Path, name: str, dither: int) -> Cost:
 
 @kaldi
 def ubm(folder: Path, components: int, share: int) -> Cost:
-    """Every iteration of the script's schedule, on one in `share` of its frames."""
+    """Every iteration of the recipe's schedule, on one in `share` of its frames."""
     feats = read_pairs(features("train", 0).folder / "feats.scp")
     feats = spread(feats, len(feats) // share)
     write_pairs(folder / "feats.scp", feats)
     deal(folder, "feats", feats)
     # With few frames the last iteration would drop components, and later stages would cost less.
-    script = f"""
-        gmm-global-init-from-feats --num-threads={CORES} --num-iters=20 --num-gauss={components} \
-          --num-frames={INIT_FRAMES // options.thin // share} --num-gauss-init={components // 2} \
-          --min-gaussian-weight=1e-4 scp:feats.scp ubm
-        each 'subsample-feats --n=5 scp:feats.$j ark:sub.$j
-          gmm-gselect --n=30 ubm ark:sub.$j ark:shortlist.$j'
-        for drop in false false false {str(share == 1).lower()}; do
-          each 'gmm-global-acc-stats --gselect=ark,s,cs:shortlist.$j ubm ark:sub.$j counts.$j'
-          gmm-global-sum-accs counts counts.*
-          gmm-global-est --min-gaussian-weight=1e-4 --remove-low-count-gaussians=$drop \
-            ubm counts ubm
-        done
-        gmm-global-to-fgmm ubm ubm.full; rm sub.* shortlist.*"""
+    script = ubm_script(components, INIT_FRAMES // options.thin // share, drop_starved=share == 1)
     return shell(folder, script).times(share)
 
 
@@ -145,10 +81,7 @@ def posteriors(folder: Path, name: str, components: int) -> Cost:
 def extractor(folder: Path, components: int) -> Cost:
     """Untrained, which costs the same to run."""
     start = ubm(components, UBM_SHARE).folder / "ubm.full"
-    rank = options.large[1]
-    return shell(
-        folder, f"ivector-extractor-init --ivector-dim={rank} --use-weights=false {start} model"
-    )
+    return shell(folder, steps.untrained_extractor_script(options.large[1], start, "model"))
 
 
 @kaldi
@@ -165,8 +98,7 @@ def m_step(folder: Path, components: int) -> Cost:
     """No component is skipped for want of frames, as none is with all the data."""
     _accumulate(folder, components, max(options.part // 5, 10))
     model = extractor(components).folder / "model"
-    estimate = f"ivector-extractor-est --num-threads={CORES} --gaussian-min-count=0.01"
-    cost = shell(folder, f"{estimate} {model} counts new")
+    cost = shell(folder, f"{steps.ESTIMATE} --gaussian-min-count=0.01 {model} counts new")
     (folder / "counts").unlink()
     return cost
 
@@ -188,11 +120,8 @@ def extraction(folder: Path, name: str, most: int) -> Cost:
     components = options.large[0]
     inputs, model = posteriors(name, components).folder, extractor(components).folder / "model"
     write_pairs(folder / "feats.scp", feats := spread(read_pairs(inputs / "feats.scp"), most))
-    cost = shell(
-        folder,
-        f"ivector-extract --num-threads={CORES} --compute-objf-change=false {model} "
-        f"scp:feats.scp scp:{inputs}/post.scp ark:ivectors.ark",
-    )
+    tables = f"scp:feats.scp scp:{inputs}/post.scp ark:ivectors.ark"
+    cost = shell(folder, f"{steps.EXTRACT} {model} {tables}")
     return replace(cost, figures={"loading": _when(folder, ") Done."), "files": len(feats)})
 
 
@@ -207,7 +136,7 @@ def wav_to_ivectors(name: str) -> Cost:
 
 
 def large_stages() -> dict[str, Cost]:
-    """The script's stages at the large sizes. Its back-end and scoring are left out."""
+    """The recipe's stages at the large sizes. Its back-end and scoring are left out."""
     sets = "train", "enroll", "test-clean"
     audio = sum(map(hours, sets)) / hours("cuts")
     return {
@@ -246,7 +175,7 @@ def _accumulate(folder: Path, components: int, most: int) -> tuple[Cost, int]:
     feats = spread(read_pairs(inputs / "feats.scp"), most)
     # A first entry without posteriors draws a warning, which marks the start of the loop.
     write_pairs(folder / "feats.scp", {"!": next(iter(feats.values())), **feats})
-    command = f"ivector-extractor-acc-stats --num-threads={CORES} --compute-auxf=false {model}"
+    command = f"{steps.ACCUMULATE} {model}"
     return shell(folder, f"{command} scp:feats.scp scp:{inputs}/post.scp counts"), len(feats)
 
 

@@ -129,6 +129,11 @@ def data(name: str) -> Path:
     return corpus(name).folder
 
 
+def conditions() -> list[str]:
+    """The corpus's sets of tests. Only the first is needed."""
+    return [name for name in CONDITIONS if (options.corpus / name).is_dir()]
+
+
 def count(name: str) -> int:
     return len(read_pairs(data(name) / "wav.scp"))
 
@@ -175,7 +180,7 @@ def corpus(folder: Path, name: str) -> None:
 
 @cache
 def warm_page_cache() -> None:
-    for name in ("train", "enroll", *CONDITIONS):
+    for name in ("train", "enroll", *conditions()):
         for path in read_pairs(data(name) / "wav.scp").values():
             Path(path).read_bytes()
 

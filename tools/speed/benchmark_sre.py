@@ -3,16 +3,18 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import benchmark_kaldi as kaldi
 from benchmark_runs import (
-    CONDITIONS,
     Cost,
+    conditions,
     data,
     inside,
     logged,
@@ -22,8 +24,10 @@ from benchmark_runs import (
     run,
     warm_page_cache,
 )
+from kaldi_steps import MFCC, VAD
 
 KALDI_SHAPE = "--config", Path(__file__).resolve().parents[2] / "recipes/kaldi-shape.toml"
+LIBRARIES = "msgspec, numba, numpy, onnxruntime, scipy.linalg, soxr, threadpoolctl, typer"
 VARIANTS = {
     "pca": ("ivector.iterations=0",),
     "em1": ("ivector.iterations=1",),
@@ -42,6 +46,9 @@ def command(folder: Path, *arguments: object, **environment: object) -> Cost:
     return replace(cost, figures=stages)
 
 
+compiling = partial(command, SRE_COMPILE=1)  # or a small run would leave kernels interpreted
+
+
 def shape(components: int, rank: int, *settings: str) -> list[object]:
     changes = f"ubm.components={components}", f"ivector.rank={rank}", *settings
     return [*KALDI_SHAPE, *(word for change in changes for word in ("--set", change))]
@@ -54,9 +61,9 @@ def warm_caches() -> None:
     with tempfile.TemporaryDirectory(dir=options.root) as name:
         # Gaussian selection starts at 256 components.
         sizes = shape(min(options.large[0], 256), 8, "ivector.iterations=1")
-        command(options.root, "train", data("enroll"), "--out", f"{name}/model", *sizes)
+        compiling(options.root, "train", data("enroll"), "--out", f"{name}/model", *sizes)
         files = "--model", f"{name}/model", "--out", f"{name}/scores"
-        command(options.root, "score", data("pair"), data("enroll"), *files)
+        compiling(options.root, "score", data("pair"), data("enroll"), *files)
 
 
 sre = measurement("sre", before=warm_caches)
@@ -66,8 +73,7 @@ sre = measurement("sre", before=warm_caches)
 def train(folder: Path, size: str, variant: str = "") -> Cost:
     """A variant starts from the plain run's work, and repeats only the stages that it changes."""
     if size == "default":
-        command(folder, "train", data("enroll"), "--out", "warm", "--set", "ubm.components=8")
-        return command(folder, "train", data("train"), "--out", "model", TMPDIR=folder)
+        return train_by_default(folder, "train")
     if variant:
         shutil.copytree(train(size).folder / "work", folder / "work", copy_function=os.link)
     sizes = shape(*getattr(options, size), *VARIANTS.get(variant, ()))
@@ -75,6 +81,25 @@ def train(folder: Path, size: str, variant: str = "") -> Cost:
     if variant:
         shutil.rmtree(folder / "work")
     return cost
+
+
+def train_by_default(folder: Path, name: str) -> Cost:
+    """Its figure `disk` is the most gigabytes that the work folder held, looked at each second."""
+    compiling(folder, "train", data("enroll"), "--out", "warm", "--set", "ubm.components=8")
+    (work := folder / "work").mkdir()
+    sizes = [0]
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(command, folder, "train", data(name), "--out", "model", TMPDIR=work)
+        while wait([training], timeout=1).not_done:
+            listed = subprocess.run(["du", "-sk", work], capture_output=True)
+            sizes.append(int(listed.stdout.split()[0]))
+    cost = training.result()
+    return replace(cost, figures=cost.figures | {"disk": max(sizes) * 1024 / 1e9})
+
+
+@sre
+def default_tenfold(folder: Path) -> Cost:
+    return train_by_default(folder, "tenfold")
 
 
 def model(*system: str) -> Path:
@@ -99,7 +124,7 @@ def score(folder: Path, size: str) -> Cost:
 
 @sre
 def accuracy(folder: Path, *system: str) -> Cost:
-    return inside(folder, "accuracy", model(*system), data("enroll"), *map(data, CONDITIONS))
+    return inside(folder, "accuracy", model(*system), data("enroll"), *map(data, conditions()))
 
 
 @sre
@@ -114,9 +139,9 @@ def extract_one(folder: Path) -> Cost:
 
 
 def import_system(folder: Path, ubm: object, extractor: object, *backend: str) -> None:
-    """To `model`, with the peer script's feature settings."""
-    (folder / "mfcc.conf").write_text("\n".join(kaldi.MFCC.split()))
-    (folder / "vad.conf").write_text("\n".join(kaldi.VAD.split()))
+    """To `model`, with Kaldi's feature settings."""
+    (folder / "mfcc.conf").write_text("\n".join(MFCC.split()))
+    (folder / "vad.conf").write_text("\n".join(VAD.split()))
     files = "--ubm", ubm, "--extractor", extractor, *backend
     configs = "--mfcc-config", "mfcc.conf", "--vad-config", "vad.conf"
     command(folder, "import-kaldi", *files, *configs, "--out", "model")
@@ -127,7 +152,7 @@ def extract_imported(folder: Path, ubm: str) -> Cost:
     components = options.large[0]
     source = kaldi.ubm(components, kaldi.UBM_SHARE).folder / ubm
     import_system(folder, source, kaldi.extractor(components).folder / "model")
-    command(folder, "extract", data("pair"), "--model", "model", "--out", "warm.ark")
+    compiling(folder, "extract", data("pair"), "--model", "model", "--out", "warm.ark")
     return command(folder, "extract", data("cuts"), "--model", "model", "--out", "vectors.ark")
 
 
@@ -146,7 +171,7 @@ def mfcc(folder: Path) -> Cost:
 @sre
 def ubm(folder: Path, size: str) -> Cost:
     """On Kaldi's features, so that the two UBMs can be compared on the same frames."""
-    source = kaldi.peer_script().folder / "exp/train" if size == "small" else None
+    source = kaldi.whole_recipe().folder / "exp/train" if size == "small" else None
     feats = (source or kaldi.features("train", 0).folder) / "feats.scp"
     arguments = feats, "--until", "ubm", "--out", "model", *shape(*getattr(options, size))
     cost = command(folder, "train", *arguments, TMPDIR=folder)
@@ -156,7 +181,7 @@ def ubm(folder: Path, size: str) -> Cost:
 @sre
 def likelihoods(folder: Path, size: str) -> Cost:
     if size == "small":
-        exp = kaldi.peer_script().folder / "exp"
+        exp = kaldi.whole_recipe().folder / "exp"
         theirs, held_out = exp / "ubm.diag", exp / "test"
     else:
         theirs = kaldi.ubm(options.large[0], 1).folder / "ubm"
@@ -189,12 +214,17 @@ def plda_scoring(folder: Path, rank: int) -> Cost:
 def latency(folder: Path) -> Cost:
     pair = [data("pair") / name for name in ("0000.wav", "0001.wav")]
     chosen = [options.model] if options.model else []
-    verify = "verify", *pair, *(f"--model={path}" for path in chosen)
+    model = [f"--model={path}" for path in chosen]
+    verify = partial(command, folder, "verify", *pair, *model, NUMBA_CACHE_DIR=folder / "empty")
+    imports = sys.executable, "-c", f"import {LIBRARIES}"
     costs = {
         "help": quickest(lambda: command(folder, "--help")),
-        "warm": quickest(lambda: command(folder, *verify), 4),
-        "cold": command(folder, *verify, NUMBA_CACHE_DIR=folder / "empty"),
-        "loaded": inside(folder, "verify", *pair, *chosen),
+        "libraries": quickest(lambda: run(folder, imports, ORT_DISABLE_TELEMETRY=1), 4),
+        "cold": verify(),
+        "warm": quickest(verify, 4),
     }
+    compiling(folder, "verify", *pair, *model)
+    costs["compiled"] = quickest(lambda: command(folder, "verify", *pair, *model), 4)
+    costs["loaded"] = inside(folder, "verify", *pair, *chosen)
     figures = {name: cost.seconds for name, cost in costs.items()}
     return Cost(gigabytes=costs["warm"].gigabytes, figures=figures)
