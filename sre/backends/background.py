@@ -77,12 +77,12 @@ class Background(Model, frozen=True, tag="Background"):
         """out += weights @ rows"""
 
         def add(at: slice) -> None:
-            out[:, at] += weights @ self.rows[:, at].astype(np.float32)
+            out[:, at] += weights @ self.rows[:, at].astype(np.float32, copy=False)
 
         parallel_each(add, blocks(self.rows.shape[1], BLOCK // 2))
 
     def _widened(self, at: slice) -> Array:
-        return self.rows[at].astype(np.float32)
+        return self.rows[at].astype(np.float32, copy=False)
 
 
 def choose_background(settings: BackgroundSettings, vectors: Vectors) -> tuple[Background, Array]:

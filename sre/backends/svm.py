@@ -1,5 +1,6 @@
 """A linear SVM for each model, trained against the rest on a precomputed kernel."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -39,6 +40,12 @@ class Svm(Backend, frozen=True, tag="Svm"):
     def kernel(self) -> Array:
         return self.background.kernel()
 
+    @cached_property
+    def _wide_background(self) -> Background:
+        """For models that compete, whom calibration enrols hundreds of times, a few at once."""
+        rows = self.background.rows.astype(np.float32)
+        return msgspec.structs.replace(self.background, rows=rows)
+
     @property
     def models_compete(self) -> bool:
         return self.settings.rest != "background"
@@ -49,32 +56,38 @@ class Svm(Backend, frozen=True, tag="Svm"):
 
     def model_rows(self, cuts: Vectors, models: Groups) -> Array:
         """Each model's weights, then its bias."""
-        rest = self._joined_by(cuts) if self.models_compete else self
+        if self.models_compete:
+            rest = self._joined_by(cuts)
+        else:
+            rest = _Rest([self.background], self.kernel, np.array(self.speakers))
         out = np.empty((len(models), self.background.rows.shape[1] + 1), np.float32)
         for at in blocks(len(models), MODELS_AT_ONCE):
-            rest._enrol(out[at], [cuts.take(members) for members in models.members[at]])
+            self._enrol(out[at], rest, [cuts.take(members) for members in models.members[at]])
         return out
 
     def test_rows(self, tests: Vectors) -> Array:
         rows = self.background.normalise(tests.array)
         return np.column_stack([rows, np.ones(len(rows), np.float32)])
 
-    def _joined_by(self, cuts: Vectors) -> "Svm":
+    def _joined_by(self, cuts: Vectors) -> "_Rest":
+        """The background's own kernel is most of the work, and is not computed again."""
         if len(self.background) + len(cuts) > MOST_CUTS:
             raise SreError(
                 f"{len(cuts)} enrolment and {len(self.background)} background cuts are over the "
                 f"SVM's limit of {MOST_CUTS}: train with backend.svm.rest=background"
             )
-        added = self.background.normalise(cuts.array)
-        rows = np.concatenate([self.background.rows, added], dtype=np.float16)
-        background = msgspec.structs.replace(self.background, rows=rows)
-        return Svm(self.settings, background, self.speakers + cuts.label("speaker").tolist())
+        rows = self.background.normalise(cuts.array).astype(np.float16)
+        added = msgspec.structs.replace(self.background, rows=rows)
+        across = self._wide_background.similarities(rows.astype(np.float32))
+        kernel = np.block([[self.kernel, across.T], [across, added.kernel()]])
+        speakers = np.array(self.speakers + cuts.label("speaker").tolist())
+        return _Rest([self._wide_background, added], kernel, speakers)
 
-    def _enrol(self, out: Array, models: list[Vectors]) -> None:
+    def _enrol(self, out: Array, rest: "_Rest", models: list[Vectors]) -> None:
         rows = self.background.normalise(np.concatenate([cuts.array for cuts in models]))
-        cross = self.background.similarities(rows)
+        cross = rest.similarities(rows)
         ends = np.cumsum([len(cuts) for cuts in models])
-        kernel, speakers = self.kernel, np.array(self.speakers)
+        kernel, speakers = rest.kernel, rest.speakers
         square_lengths = kernel.diagonal().copy()
 
         def solve(model: int) -> Array:
@@ -95,7 +108,24 @@ class Svm(Backend, frozen=True, tag="Svm"):
             return negative
 
         negatives = np.stack(list(parallel_map(solve, range(len(models)), "SVMs")))
-        self.background.add_combinations(out[:, :-1], negatives)
+        rest.add_combinations(out[:, :-1], negatives)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rest:
+    """The cuts that models are trained against: the background's, then any enrolled ones."""
+
+    pieces: list[Background]
+    kernel: Array
+    speakers: Array
+
+    def similarities(self, rows: Array) -> Array:
+        return np.hstack([piece.similarities(rows) for piece in self.pieces])
+
+    def add_combinations(self, out: Array, weights: Array) -> None:
+        ends = np.cumsum([len(piece) for piece in self.pieces])
+        for piece, own in zip(self.pieces, np.hsplit(weights, ends[:-1]), strict=True):
+            piece.add_combinations(out, own)
 
 
 def against_the_rest(

@@ -61,6 +61,17 @@ def test_each_model_is_the_textbook_svm(rest):
     assert svm.models_compete == (rest != "background")
 
 
+def test_competing_models_share_the_backgrounds_kernel(monkeypatch):
+    sizes, kernel = [], background.Background.kernel
+    monkeypatch.setattr(
+        background.Background, "kernel", lambda it: sizes.append(len(it)) or kernel(it)
+    )
+    svm = train_svm(SvmSettings(rest="background+enrolled"), people("b", 15, 2))
+    first, _, again = score(svm), score(svm, people("f", 2, 2)), score(svm)
+    assert sizes == [30, 9, 4, 9]
+    assert (first == again).all()
+
+
 def test_working_set_reaches_the_whole_problems_solution():
     svm = train_svm(SvmSettings(cost=5), people("b", 1100, 1, 300))
     enroll, tests = people("e", 1, 30, 300), people("t", 8, 1, 300)
