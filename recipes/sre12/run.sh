@@ -46,10 +46,15 @@ if ((stage <= 3)); then  # the single systems, which reuse its vectors
     done
 fi
 
-if ((stage <= 4)); then  # the submissions. NIST wants a score for every trial.
+if ((stage <= 4)); then  # each vector once, and from those the submissions
+    for system in mitll csail svm; do
+        for side in enroll test; do
+            sre extract "$out/data/$side" --model "$out/$system.sre" --part all --on-bad skip \
+                --out "$out/vectors/$system-$side.npy"
+        done
+    done
     for system in "${systems[@]}"; do
-        sre score "$out/data/enroll" "$out/data/test" --trials "$corpus/test.ndx" \
-            --model "$out/$system.sre" --on-bad neutral --format sre12 --out "$out/$system.csv"
+        python "$here/submit.py" "$out" "$system" "$corpus/test.ndx"
     done
 fi
 
