@@ -25,7 +25,12 @@ Overrides = Annotated[
 ]
 Jobs = Annotated[int | None, Option("--jobs", min=1, help="Threads. Default: every core.")]
 Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+    str | None,
+    Option(
+        "--scheduler",
+        metavar="ADDRESS|FILE.toml",
+        help="Work on this Dask cluster, or on the queue of this file's cluster table.",
+    ),
 ]
 AllowPipes = Annotated[
     bool, Option("--allow-pipes", help="Run the shell commands that wav.scp names.")

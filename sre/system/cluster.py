@@ -3,10 +3,12 @@
 import logging
 import shutil
 import signal
+import subprocess
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,8 +23,10 @@ from sre.io.atomic import scratch_folder
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
+WATCH_SECONDS = 10.0  # between questions to the queue, which is asked only while no worker runs
 LOOPBACK = "127.0.0.1:0"  # and any free port
 QUEUES = {"slurm": "SLURMCluster", "sge": "SGECluster", "pbs": "PBSCluster"}
+SLURM_JOBS = ("squeue", "--me", "--all", "--noheader", "--format=%i")
 
 
 class ClusterSettings(Settings, frozen=True):
@@ -44,7 +48,12 @@ class ClusterSettings(Settings, frozen=True):
 def computing(
     jobs: int | None = None, scheduler: str | None = None, queue: ClusterSettings | None = None
 ) -> Iterator[None]:
-    """Threads here and, given a scheduler's address or a queue, a cluster for the long maps."""
+    """Threads here and, given a scheduler or a queue, a cluster for the long maps.
+
+    `scheduler` is an address, or a settings file whose `[cluster]` table describes a queue.
+    """
+    if scheduler and str(scheduler).lower().endswith(".toml"):
+        scheduler, queue = None, _read_queue(scheduler)
     with ExitStack() as stack:
         stack.enter_context(workers(jobs))
         if scheduler or queue:
@@ -71,28 +80,45 @@ def job_options(queue: ClusterSettings) -> dict[str, Any]:
         "job_name": "sre",
         "job_extra_directives": list(queue.directives),
         "job_script_prologue": list(queue.prologue),
-        # Even with no dashboard, a worker serves HTTP to anyone, by default on every interface.
-        "worker_extra_args": ["--no-dashboard", "--dashboard-address", LOOPBACK],
+        "worker_extra_args": [
+            # Even with no dashboard, a worker serves HTTP to anyone, by default on every interface.
+            *("--no-dashboard", "--dashboard-address", LOOPBACK),
+            # The queue limits memory. Dask would pause a worker at 80% of it, to wait for
+            # memory that a model never gives back.
+            *("--memory-limit", "0"),
+        ],
     }
     return {name: value for name, value in options.items() if value}
+
+
+def _read_queue(path: str) -> ClusterSettings:
+    from sre.system.settings import read_settings  # which imports this module
+
+    if (queue := read_settings(path).cluster) is None:
+        raise SreError(f"{path} has no [cluster] table: add one, or give a scheduler's address")
+    return queue
 
 
 def _connect(stack: ExitStack, scheduler: str | None, queue: ClusterSettings | None) -> None:
     from distributed import Client
 
-    target, promised = scheduler, 0
+    target: Any = scheduler
+    promised, slurm_jobs = 0, []
     if queue and not scheduler:
         target, promised = _submit_jobs(stack, queue), queue.machines * queue.cores
+        slurm_jobs = [job.job_id for job in target.workers.values() if queue.kind == "slurm"]
     client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
+    watch = _Watch(client, slurm_jobs)
     stack.enter_context(_explaining_losses())
     if not client.nthreads():
         log.info("waiting for the cluster's first worker")
         while not client.nthreads():
             time.sleep(0.2)
+            watch.require_jobs()
     _require_same_version(client)
     width = max(promised, sum(client.nthreads().values()))
     log.info("working on a cluster with %d threads", width)
-    stack.callback(cluster.reset, cluster.set(Pool(_DaskExecutor(client), width)))
+    stack.callback(cluster.reset, cluster.set(Pool(_DaskExecutor(client, watch), width)))
 
 
 def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
@@ -163,19 +189,61 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
+class _Watch:
+    """Dask would wait for ever for the workers of jobs that have failed or run out of time."""
+
+    def __init__(self, client: Any, slurm_jobs: Iterable[str]) -> None:
+        self._client, self._jobs = client, sorted(slurm_jobs)
+        self._asked = time.monotonic()
+
+    def require_jobs(self) -> None:
+        if not self._jobs or time.monotonic() - self._asked < WATCH_SECONDS:
+            return
+        self._asked = time.monotonic()
+        if not self._client.nthreads() and self._all_ended():
+            raise SreError(
+                f"the cluster's jobs ({examples(self._jobs)}) have all ended: their output, by "
+                "default slurm-JOB.out, says why. If they ran out of time, raise cluster.walltime"
+            )
+
+    def _all_ended(self) -> bool:
+        try:
+            listed = subprocess.check_output(SLURM_JOBS, stderr=subprocess.DEVNULL, text=True)
+        except (OSError, subprocess.CalledProcessError):
+            return False  # a queue that does not answer may still hold them
+        return set(self._jobs).isdisjoint(listed.split())
+
+
+@dataclass(frozen=True)
+class _WatchedFuture:
+    future: Any
+    watch: _Watch
+
+    def result(self) -> Any:
+        while not self.future.done():
+            try:
+                self.future.exception(WATCH_SECONDS)  # waits, and raises no error of the task's
+            except TimeoutError:
+                self.watch.require_jobs()
+        return self.future.result()
+
+    def cancel(self) -> None:
+        self.future.cancel()
+
+
 class _DaskExecutor(Executor):
     """Sends a map's function, and the models in it, once for all of its tasks."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, watch: _Watch) -> None:
+        self._client, self._watch = client, watch
         self._function: Callable[..., Any] | None = None
         self._sent = None
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Any:
         if function is not self._function:
             # As a task, not scattered data, it survives the death of the worker that holds it.
             self._function, self._sent = function, self._task(_Parcel(function).open)
-        return self._task(_Parcel(*arguments).hand_to, self._sent)
+        return _WatchedFuture(self._task(_Parcel(*arguments).hand_to, self._sent), self._watch)
 
     def _task(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self._client.submit(function, *arguments, pure=False)

@@ -41,8 +41,8 @@ class System(Model, frozen=True, tag="System"):
     """A trained model, from `load` or `train`. Its methods do what the commands do.
 
     Their data is a path, `(samples, rate)`, vectors, or anything else that `read_data` takes.
-    `jobs` is the number of threads, `scheduler` the address of a Dask cluster, and `allow_pipes`
-    lets the commands in a `wav.scp` run.
+    `jobs` is the number of threads, `scheduler` the address of a Dask cluster or a TOML file with
+    a `[cluster]` table, and `allow_pipes` lets the commands in a `wav.scp` run.
 
     Unusable cuts do not stop a job. At its end they raise `BadCuts`, whose `result` holds the rest,
     unless `on_bad` says otherwise. A method that yields its results raises it after the last.

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,11 @@ SCANCEL = """#!/bin/sh
 echo "$1" >>"$0.log"
 kill "$1"
 """
+# It lists job 7, then fails, and then lists only another job.
+SQUEUE = """#!/bin/sh
+echo asked >>"$0.log"
+case $(grep -c asked "$0.log") in 1) echo 7 ;; 2) exit 1 ;; *) echo 77 ;; esac
+"""
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +55,7 @@ def client():
 def queue(tmp_path, monkeypatch):
     """Stand-ins for Slurm's commands, which run each job's script on this machine."""
     (folder := tmp_path / "bin").mkdir()
-    for name, script in ("sbatch", SBATCH), ("scancel", SCANCEL):
+    for name, script in ("sbatch", SBATCH), ("scancel", SCANCEL), ("squeue", "#!/bin/sh\nexit 1"):
         (folder / name).write_text(script)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
@@ -60,6 +66,12 @@ def queue(tmp_path, monkeypatch):
 def settings(**more):
     table = {"kind": "slurm", "machines": 2, "cores": 1, "memory": "2GB", "interface": LOOPBACK}
     return {"cluster": table | more}
+
+
+def queue_file(**more):
+    table = settings(**more)["cluster"]
+    Path("q.toml").write_text("".join(f"cluster.{key} = {it!r}\n" for key, it in table.items()))
+    return "q.toml"
 
 
 def test_a_cluster_gives_the_local_model_and_scores(
@@ -124,13 +136,39 @@ def test_a_queue_starts_workers_and_cancels_them(queue, tiny, plain_model):
     assert os.listdir() == ["bin"]
 
 
-def test_a_queues_workers_serve_http_on_loopback_alone(queue):
-    table = settings(machines=1)["cluster"]
-    with computing(1, queue=ClusterSettings(**table)):
+def test_a_queues_worker_serves_on_loopback_never_pauses_and_is_missed(queue, monkeypatch):
+    monkeypatch.setattr(cluster, "WATCH_SECONDS", 0.1)
+    with computing(1, queue_file(machines=1)):
         client = cluster.cluster.get().executor._client
         served = client.run(lambda dask_worker: dask_worker.http_server.address)
         assert list(served.values()) == ["127.0.0.1"]
         assert client.cluster.scheduler.http_server.address == "127.0.0.1"
+        limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
+        assert not any(limits.values())
+
+        (queue / "squeue").write_text("#!/bin/sh\n")
+        assert list(cluster_map(time.sleep, [0.2, 0])) == [None, None]
+        client.retire_workers(list(served))
+        with pytest.raises(SreError, match="have all ended"):
+            list(cluster_map(abs, [1, 2]))
+
+
+def test_waiting_ends_once_the_queue_has_none_of_the_jobs(queue, monkeypatch):
+    monkeypatch.setattr(cluster, "WATCH_SECONDS", 0)
+    (queue / "sbatch").write_text("#!/bin/sh\necho Submitted batch job 7\n")
+    (queue / "scancel").write_text("#!/bin/sh\n")
+    (queue / "squeue").write_text(SQUEUE)
+    with (
+        pytest.raises(SreError, match=r"jobs \(7\) have all"),
+        computing(1, queue_file(machines=1)),
+    ):
+        pass
+    assert (queue / "squeue.log").read_text().split() == ["asked"] * 3
+
+
+def test_a_settings_file_without_a_queue_is_refused(tiny):
+    with pytest.raises(SreError, match=r"no \[cluster\] table"), computing(1, str(tiny.plain)):
+        pass
 
 
 def test_ctrl_c_cancels_the_jobs_that_wait(queue, tiny):
