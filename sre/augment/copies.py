@@ -52,7 +52,7 @@ def plan_copies(segments: Sequence[Segment], settings: AugmentSettings) -> list[
     return [it for it in planned if not (isinstance(it, PlannedCopy) and it.id in given)]
 
 
-def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> "Augmenter":
+def build_augmenter(settings: AugmentSettings, segments: Sequence[Segment]) -> Augmenter:
     """Checks the folders and codecs that the settings name. Babble comes from `segments`."""
     return Augmenter(settings.seed, build_library(settings.effects(), segments))
 

@@ -5,20 +5,17 @@ A value is a number, a list to choose from, or `{low, high}` to draw from evenly
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from sre.core.model import Settings
 
-T = TypeVar("T", bound=float)
-V = TypeVar("V")
-
 CLEAN = "clean"  # the condition of an original
 
 NoiseKind = Literal["white", "coloured", "hvac", "fluctuating", "clatter", "buzz"]
 CodecName = Literal["gsm", "ulaw", "alaw", "adpcm", "g721", "opus", "mp3"]
-Choices = Annotated[tuple[V, ...], Meta(min_length=1)]
+type Choices[V] = Annotated[tuple[V, ...], Meta(min_length=1)]
 Folder = Annotated[str, Meta(min_length=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100)]
@@ -30,7 +27,7 @@ Factor = Annotated[float, Meta(ge=0.5, le=2)]
 Duration = Annotated[float, Meta(ge=0.1, le=86400)]
 
 
-class Range(Settings, Generic[T], frozen=True):
+class Range[T: float](Settings, frozen=True):
     low: T
     high: T
 
@@ -39,7 +36,7 @@ class Range(Settings, Generic[T], frozen=True):
             raise ValueError(f"low ({self.low}) is above high ({self.high})")
 
 
-Drawn: TypeAlias = T | Choices[T] | Range[T]
+type Drawn[T: float] = T | Choices[T] | Range[T]
 
 
 class BaseEffect(Settings, frozen=True, kw_only=True, tag_field="effect", tag=str.lower):

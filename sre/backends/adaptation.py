@@ -42,7 +42,7 @@ class Domain(Model, frozen=True, tag="Domain"):
     covariance: Array  # a matrix, or one variance for all dimensions
 
     @classmethod
-    def of(cls, rows: Array) -> "Domain":
+    def of(cls, rows: Array) -> Domain:
         """From (cuts, dimension) vectors. Very long ones get a single variance."""
         mean = rows.mean(axis=0, dtype=np.float64)
         if rows.shape[1] <= MOST_FOR_COVARIANCE:

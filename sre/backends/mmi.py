@@ -86,7 +86,7 @@ class TwoClassProblem:
     settings: TwoClassSettings
 
     @classmethod
-    def of(cls, vectors: Vectors, between: Array, settings: TwoClassSettings) -> "TwoClassProblem":
+    def of(cls, vectors: Vectors, between: Array, settings: TwoClassSettings) -> TwoClassProblem:
         """From pairs of labelled vectors in PLDA's space, and its (dimension,) variances."""
         first, second, targets = draw_pairs(vectors)
         a, b = vectors.array[first], vectors.array[second]

@@ -92,7 +92,7 @@ class Plda(Backend, frozen=True, tag="Plda"):
         rows = self.chain.tests(tests.array)
         return np.column_stack([rows, rows**2, np.ones(len(rows), rows.dtype)])
 
-    def with_covariances(self, within: Array, between: Array) -> "Plda":
+    def with_covariances(self, within: Array, between: Array) -> Plda:
         """The model that has these two matrices in the space where this one scores."""
         matrix, variances = diagonalise(within, between)
         chain = self.chain.then(affine(np.zeros(len(matrix)), matrix))

@@ -69,7 +69,7 @@ class Svm(Backend, frozen=True, tag="Svm"):
         rows = self.background.normalise(tests.array)
         return np.column_stack([rows, np.ones(len(rows), np.float32)])
 
-    def _joined_by(self, cuts: Vectors) -> "_Rest":
+    def _joined_by(self, cuts: Vectors) -> _Rest:
         """The background's own kernel is most of the work, and is not computed again."""
         if len(self.background) + len(cuts) > MOST_CUTS:
             raise SreError(
@@ -83,7 +83,7 @@ class Svm(Backend, frozen=True, tag="Svm"):
         speakers = np.array(self.speakers + cuts.label("speaker").tolist())
         return _Rest([self._wide_background, added], kernel, speakers)
 
-    def _enrol(self, out: Array, rest: "_Rest", models: list[Vectors]) -> None:
+    def _enrol(self, out: Array, rest: _Rest, models: list[Vectors]) -> None:
         rows = self.background.normalise(np.concatenate([cuts.array for cuts in models]))
         cross = rest.similarities(rows)
         ends = np.cumsum([len(cuts) for cuts in models])

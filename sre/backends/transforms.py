@@ -70,7 +70,7 @@ class Chain(Model, frozen=True, tag="Chain"):
         means = rows[np.argsort(models.index)] if one_cut_each else models.means(rows)
         return apply_steps(self.after, means, models.sizes)
 
-    def then(self, *steps: Step) -> "Chain":
+    def then(self, *steps: Step) -> Chain:
         """This chain with more steps at its end."""
         return Chain(self.before, self.after + steps)
 

@@ -1,7 +1,7 @@
 """Checks of what callers hand to the blocks, since compiled loops trust every shape."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 from sre.core.errors import SreError
 from sre.core.model import Array, Settings
 
-S = TypeVar("S", bound=Settings)
 
-
-def settings_of(kind: type[S], keys: Mapping[str, Any]) -> S:
+def settings_of[S: Settings](kind: type[S], keys: Mapping[str, Any]) -> S:
     """Keyword arguments, checked as a settings file's keys are."""
     try:
         plain = msgspec.to_builtins(keys, enc_hook=lambda it: it.tolist())  # NumPy's numbers

@@ -156,7 +156,7 @@ def cluster(
         log.info("%d speakers in %d cuts", len(set(found.values())), len(found))
 
 
-def _lines(finding: "Finding") -> str:
+def _lines(finding: Finding) -> str:
     answers = {True: "present", False: "absent", None: "uncalibrated"}
     lines = []
     for voice in finding.voices:

@@ -204,7 +204,7 @@ def _records(results: dict[str, Any]) -> dict[str, Any]:
     return records if len(records) > 1 else records.popitem()[1]
 
 
-def print_metrics(metrics: "Metrics") -> None:
+def print_metrics(metrics: Metrics) -> None:
     from sre.evaluation.summary import TITLES, describe_cost, figure_text
 
     print(f"Trials    {metrics.targets:,} target, {metrics.nontargets:,} non-target")
@@ -213,7 +213,7 @@ def print_metrics(metrics: "Metrics") -> None:
     print(f"Cost      {describe_cost(metrics.cost)}")
 
 
-def _print_results(results: dict[str, "Metrics"]) -> None:
+def _print_results(results: dict[str, Metrics]) -> None:
     from sre.evaluation.summary import (
         breakdown_tables,
         describe_cost,
@@ -238,7 +238,7 @@ def _print_table(table: list[list[str]]) -> None:
     table = [[cell.replace("\t", " ") for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for name, *cells in table:
-        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True), sep="  ")
 
 
 def _systems(

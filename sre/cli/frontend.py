@@ -162,7 +162,7 @@ def train_sad(
     log.info("wrote %s: use it with --set frontend.sad.model=%s", out, out)
 
 
-def _segments(data: str, labels: Path | None, allow_pipes: bool) -> list["Segment"]:
+def _segments(data: str, labels: Path | None, allow_pipes: bool) -> list[Segment]:
     """Each cut once, though it may enrol several models."""
     from sre.io.data import read_segments
     from sre.io.speech_labels import attach_speech_labels
@@ -178,7 +178,7 @@ def _frontend(
     overrides: list[str],
     *,
     any_part: bool = False,
-) -> tuple["SpeechFinder", "Frontend"]:
+) -> tuple[SpeechFinder, Frontend]:
     """Those of the model, if there is one, with the settings laid over them.
 
     With `any_part`, a network counts as having the front end that measures its speech.

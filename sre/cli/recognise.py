@@ -134,7 +134,7 @@ def enroll(
         print(f"{name}\t{count} cut{'s' * (count > 1)}")
 
 
-def _line(answer: "Identification") -> str:
+def _line(answer: Identification) -> str:
     calibrated = answer.matches[0].probability is not None
     matches = [
         f"{it.speaker} {it.llr:+.2f}" + (f" ({it.probability:.0%})" if calibrated else "")

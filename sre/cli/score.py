@@ -3,14 +3,12 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from sre.cli.options import AllowPipes, Data, Enroll, Jobs, ModelPath, OnBad, Scheduler, Tests
 from sre.core.errors import BadCuts, SreError
-
-T = TypeVar("T")
 
 
 def extract(
@@ -115,11 +113,11 @@ def score(
 
 
 @contextmanager
-def keeping_the_rest(blocks: Iterable[T]) -> Iterator[Iterator[T]]:
+def keeping_the_rest[T](blocks: Iterable[T]) -> Iterator[Iterator[T]]:
     """Holds back a job's failure for its bad cuts until what the good ones gave is delivered."""
     failures: list[BadCuts] = []
 
-    def usable() -> Generator[T, None, None]:
+    def usable() -> Generator[T]:
         try:
             yield from blocks
         except BadCuts as error:

@@ -27,7 +27,7 @@ class FiledRows:
     ndim = 2
 
     @classmethod
-    def of(cls, paths: Sequence[Path], counts: Sequence[int], width: int) -> "FiledRows":
+    def of(cls, paths: Sequence[Path], counts: Sequence[int], width: int) -> FiledRows:
         """All the rows of files that hold so many each."""
         files = np.repeat(np.arange(len(paths)), counts)
         rows = np.concatenate([np.arange(count) for count in counts])
@@ -40,7 +40,7 @@ class FiledRows:
     def __len__(self) -> int:
         return len(self.places)
 
-    def followed_by(self, other: "FiledRows") -> "FiledRows":
+    def followed_by(self, other: FiledRows) -> FiledRows:
         later = other.places + np.array([len(self.paths), 0])
         return FiledRows(self.paths + other.paths, np.vstack([self.places, later]), self.width)
 

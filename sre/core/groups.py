@@ -15,7 +15,7 @@ class Groups:
     index: Array  # (rows,) each row's place in `names`; no group is empty
 
     @classmethod
-    def of(cls, labels: Sequence[str] | Array) -> "Groups":
+    def of(cls, labels: Sequence[str] | Array) -> Groups:
         names, index = np.unique(np.asarray(labels, dtype=str), return_inverse=True)
         return cls(names.tolist(), index)
 

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
@@ -29,7 +29,6 @@ from sre.core.blas_threads import load_blas
 if address_space.limit():
     load_blas()  # or else Numba would, with no check that it fits
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 # For each light kernel, in all of its calls. A server may prefer one long start to later pauses.
 INTERPRETED_SECONDS = 0.0 if os.environ.get("SRE_COMPILE") == "1" else 0.3
@@ -41,12 +40,12 @@ _interpreting = ContextVar("interpreting", default=False)
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiled on first use, cached on disk, and run without the GIL."""
     return cast(F, _dispatcher(function, _FAST_MATH))
 
 
-def light_kernel(function: F) -> F:
+def light_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel that is interpreted until it has had enough work to repay compiling.
 
     Its source must mean the same to NumPy as to Numba: no Python float beside a float32, no NumPy
@@ -68,7 +67,7 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return numba.extending.intrinsic(definition)
 
 
-def compiled_as(native: Callable[..., Any]) -> Callable[[F], F]:
+def compiled_as[F: Callable[..., Any]](native: Callable[..., Any]) -> Callable[[F], F]:
     """Makes kernels call `native` in the place of a Python function of one argument."""
 
     def register(function: F) -> F:

@@ -86,7 +86,7 @@ def _identities(paths: Iterable[str | Path]) -> dict[Identity, str | Path]:
     for path in paths:
         try:
             status = os.stat(path)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
         found[status.st_dev, status.st_ino] = path
     return found

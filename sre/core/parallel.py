@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TypeVar
 
 from sre.core.address_space import MEGABYTE, how_many_fit
 from sre.core.blas_threads import limit_own_thread, load_blas, one_blas_thread
@@ -20,12 +19,9 @@ from sre.core.errors import SreError
 from sre.core.job import Job, current_job
 from sre.core.progress import track
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 THREAD_BYTES = 140 * MEGABYTE  # of address space: a stack, a heap and BLAS's buffers
 
-Shard = Callable[[], T]  # loads a piece of data on whichever worker needs it
+type Shard[T] = Callable[[], T]  # loads a piece of data on whichever worker needs it
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def workers(jobs: int | None = None) -> Iterator[None]:
             executor.shutdown(wait=False, cancel_futures=True)
 
 
-def parallel_map(
+def parallel_map[T, R](
     function: Callable[[T], R], items: Sequence[T], title: str | None = None
 ) -> Iterator[R]:
     """Results in order, from this machine's threads. A title gives it a progress bar.
@@ -82,14 +78,14 @@ def parallel_map(
     return iter(track(_in_order(pool, task, items), title, len(items)))
 
 
-def parallel_each(
+def parallel_each[T](
     function: Callable[[T], object], items: Sequence[T], title: str | None = None
 ) -> None:
     """`parallel_map` for tasks that fill their own part of a shared array."""
     deque(parallel_map(function, items, title), maxlen=0)
 
 
-def cluster_map(
+def cluster_map[T, R](
     function: Callable[[T], R], items: Sequence[T], title: str | None = None
 ) -> Iterator[R]:
     """`parallel_map` for tasks that share no memory, which go to the cluster if there is one."""
@@ -103,7 +99,7 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def on_remote_worker(function: Callable[[T], R], item: T) -> R:
+def on_remote_worker[T, R](function: Callable[[T], R], item: T) -> R:
     """How a cluster's worker runs a task, to get the result that a thread here would."""
     load_blas().limit(limits=1)
     return _serially(function, item)
@@ -118,13 +114,13 @@ def _keep_freed_memory() -> None:
     bytes(16 * MEGABYTE)
 
 
-def _serially(function: Callable[[T], R], item: T, job: Job | None = None) -> R:
+def _serially[T, R](function: Callable[[T], R], item: T, job: Job | None = None) -> R:
     current_job.set(job)
     _threads.set(Pool(None, 1))
     return function(item)
 
 
-def _in_order(pool: Pool, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def _in_order[T, R](pool: Pool, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Only a few tasks run ahead of the reader, so that their results never pile up."""
     assert pool.executor
     pending: deque[Future[R]] = deque()

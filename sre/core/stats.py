@@ -15,10 +15,10 @@ class Stats:
     counts: Array  # (..., components)
     sums: Array  # (..., components, features)
 
-    def __add__(self, other: "Stats") -> "Stats":
+    def __add__(self, other: Stats) -> Stats:
         return Stats(self.counts + other.counts, self.sums + other.sums)
 
-    def __getitem__(self, cuts: int | slice | Array) -> "Stats":
+    def __getitem__(self, cuts: int | slice | Array) -> Stats:
         return Stats(self.counts[cuts], self.sums[cuts])
 
     def __len__(self) -> int:

@@ -38,7 +38,7 @@ class Trials:
         models, tests = (np.arange(len(ids), dtype=np.int32) for ids in (self.models, self.tests))
         return np.repeat(models, len(tests)), np.tile(tests, len(models))
 
-    def take(self, kept: Array) -> "Trials":
+    def take(self, kept: Array) -> Trials:
         """The trials picked by numbers or a mask. The id lists stay whole."""
         models, tests = self.indices()
         return Trials(
@@ -50,7 +50,7 @@ class Trials:
             self.test_heading,
         )
 
-    def among(self, models: Set[str], tests: Set[str]) -> tuple["Trials", Array]:
+    def among(self, models: Set[str], tests: Set[str]) -> tuple[Trials, Array]:
         """The trials between these models and tests, naming no others, and a mask of them."""
         has_model = np.array([name in models for name in self.models], bool)
         has_test = np.array([name in tests for name in self.tests], bool)

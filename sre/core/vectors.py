@@ -41,10 +41,10 @@ class Vectors:
     def label(self, name: str) -> Array:
         return self.labels.get(name, np.full(len(self), ""))
 
-    def with_array(self, array: Array) -> "Vectors":
+    def with_array(self, array: Array) -> Vectors:
         return replace(self, array=array)
 
-    def take(self, rows: Array | slice) -> "Vectors":
+    def take(self, rows: Array | slice) -> Vectors:
         """The rows picked by numbers, a mask or a slice."""
         return Vectors(
             [self.ids[row] for row in np.arange(len(self))[rows]],
@@ -54,7 +54,7 @@ class Vectors:
             self.fingerprint,
         )
 
-    def where(self, selection: Selection) -> "Vectors":
+    def where(self, selection: Selection) -> Vectors:
         """The rows whose labels match, such as `{"channel": ("tel", "mic")}`."""
         return self.take(matching(self.labels, selection)) if selection else self
 
@@ -67,7 +67,7 @@ class Vectors:
             raise SreError(f"NaN or infinity in the vectors of {names}: remove or re-extract them")
 
     @staticmethod
-    def concatenate(pieces: Sequence["Vectors"]) -> "Vectors":
+    def concatenate(pieces: Sequence[Vectors]) -> Vectors:
         """A label that a piece lacks is "" there, and a quality measure NaN."""
 
         def measure(piece: Vectors, name: str) -> Array:

@@ -5,7 +5,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from sre.io.vectors import write_vectors
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 MAX_HELD_OUT = 200  # speakers
 ENROLMENT_CUTS = 5
@@ -189,6 +187,6 @@ def _by_session(cuts: list[Segment]) -> list[list[Segment]]:
     return list(sessions.values())
 
 
-def _shuffled(items: Iterable[T], name: Callable[[T], str] = str) -> list[T]:
+def _shuffled[T](items: Iterable[T], name: Callable[[T], str] = str) -> list[T]:
     """In an order that depends on nothing but their names."""
     return sorted(items, key=lambda item: (zlib.crc32(name(item).encode()), name(item)))

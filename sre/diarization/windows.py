@@ -24,7 +24,7 @@ class Windows:
     width: float  # seconds of a whole one
 
     @classmethod
-    def over(cls, regions: Array, width: float = WINDOW) -> "Windows":
+    def over(cls, regions: Array, width: float = WINDOW) -> Windows:
         """For (count, 2) regions of speech, in order and apart. No step crosses a pause."""
         counts = np.maximum(np.rint(np.diff(regions).ravel() / STEP), 1).astype(int)
         edges = [
@@ -38,7 +38,7 @@ class Windows:
         return cls(steps, np.column_stack([steps[first, 0], steps[last, 1]]), width)
 
     @classmethod
-    def given(cls, spans: Array) -> "Windows":
+    def given(cls, spans: Array) -> Windows:
         """For (count, 2) windows in the order of their middles. Neighbours divide their overlap."""
         steps = spans.astype(float)
         middles = (spans[:-1, 1] + spans[1:, 0]) / 2
@@ -52,7 +52,7 @@ class Windows:
         return len(self.steps)
 
     @staticmethod
-    def concatenate(pieces: Sequence["Windows"]) -> "Windows":
+    def concatenate(pieces: Sequence[Windows]) -> Windows:
         """Of pieces that follow each other."""
         steps, spans = (
             np.vstack([it.steps for it in pieces]),
@@ -60,7 +60,7 @@ class Windows:
         )
         return Windows(steps, spans, pieces[0].width)
 
-    def take(self, rows: Array) -> "Windows":
+    def take(self, rows: Array) -> Windows:
         return Windows(self.steps[rows], self.spans[rows], self.width)
 
 

@@ -48,7 +48,7 @@ class Embedder(Model, frozen=True):
     def prepare(self, cuts: int) -> None:
         """A chance to build tables on all the threads, before they share out so many cuts."""
 
-    def batch(self, most: int) -> "Batch":
+    def batch(self, most: int) -> Batch:
         """For up to `most` whole cuts."""
         return Batch(self)
 

@@ -7,7 +7,6 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,8 +25,8 @@ from sre.io.tables.trials import id_columns, read_trials
 
 log = logging.getLogger(__name__)
 
-ScoreSource: TypeAlias = Scores | str | Path | ArrayLike
-KeySource: TypeAlias = Trials | str | Path | ArrayLike
+type ScoreSource = Scores | str | Path | ArrayLike
+type KeySource = Trials | str | Path | ArrayLike
 
 # Trials that NIST's keys list and its costs leave out: SRE10's unscored ones, and SRE18's video.
 UNSCORED = {"is_scored": "n", "data_source": "vast"}
@@ -84,11 +83,11 @@ class Comparison:
         }
         return replace(whole, breakdown=breakdown)
 
-    def take(self, rows: Array) -> "Comparison":
+    def take(self, rows: Array) -> Comparison:
         systems = {name: values[rows] for name, values in self.systems.items()}
         return Comparison(self.key.take(rows), self.targets[rows], systems, self.cost)
 
-    def _parts(self, name: str) -> Iterator[tuple[str, "Comparison"]]:
+    def _parts(self, name: str) -> Iterator[tuple[str, Comparison]]:
         column = find_column(self.key, name)
         members = Groups(column.values, column.codes).members
         one_class = []

@@ -42,7 +42,7 @@ class DiarizationMetrics:
     collar: float
     overlap: bool  # whether overlapping speech was scored
     mapping: dict[str, str] = field(default_factory=dict)  # a hypothesis's name to the reference's
-    recordings: dict[str, "DiarizationMetrics"] = field(default_factory=dict)
+    recordings: dict[str, DiarizationMetrics] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

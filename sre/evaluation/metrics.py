@@ -49,7 +49,7 @@ class Metrics:
     at_thresholds: list[Decision] = field(default_factory=list)  # those that were asked for
     at_false_alarm_rates: dict[float, Decision] = field(default_factory=dict)  # likewise
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, by figure
-    breakdown: dict[str, dict[str, "Metrics"]] = field(default_factory=dict)  # by column, value
+    breakdown: dict[str, dict[str, Metrics]] = field(default_factory=dict)  # by column, value
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,7 +101,10 @@ def _markdown(keys: list[str], table: Table) -> list[str]:
 
     each = (len(table[0]) - 1) // len(keys)
     over = [f"{text(key)} " * (len(keys) > 1) for key in keys for _ in range(each)]
-    rows = [["System", *map(str.__add__, over, table[0][1:])], [":--", *["--:"] * len(over)]]
+    rows = [
+        ["System", *map(str.__add__, over, table[0][1:], strict=True)],
+        [":--", *["--:"] * len(over)],
+    ]
     rows += [[text(system), *map(_one_line, cells)] for system, *cells in table[1:]]
     return [f"| {' | '.join(row)} |" for row in rows]
 

@@ -106,12 +106,12 @@ def thresholds_table(systems: Mapping[str, Metrics]) -> Table:
     return table
 
 
-def describe_scoring(metrics: "DiarizationMetrics") -> str:
+def describe_scoring(metrics: DiarizationMetrics) -> str:
     collar = f"a collar of {metrics.collar:g} s on each side" if metrics.collar else "no collar"
     return f"{collar}, overlapping speech {'scored' if metrics.overlap else 'left out'}"
 
 
-def diarization_table(title: str, rows: Mapping[str, "DiarizationMetrics"]) -> Table:
+def diarization_table(title: str, rows: Mapping[str, DiarizationMetrics]) -> Table:
     figures = ["DER", "Missed", "False alarm", "Confusion", "JER"]
     return [[title, *figures, "Speech (s)", "Speakers", "Found"]] + [
         [
@@ -125,7 +125,7 @@ def diarization_table(title: str, rows: Mapping[str, "DiarizationMetrics"]) -> T
     ]
 
 
-def recordings_table(systems: Mapping[str, "DiarizationMetrics"]) -> Table:
+def recordings_table(systems: Mapping[str, DiarizationMetrics]) -> Table:
     rows = {
         f"{recording}: {name}" if len(systems) > 1 else recording: metrics.recordings[recording]
         for recording in next(iter(systems.values())).recordings

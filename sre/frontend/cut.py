@@ -46,7 +46,7 @@ class Cut:
             self._load(rates, with_other, degrade)
         self.timeline = self._first_timeline()
 
-    def excerpt(self, start: float, end: float) -> "Cut":
+    def excerpt(self, start: float, end: float) -> Cut:
         """A copy of the audio between two times, as a cut of its own. For use before `keep`."""
 
         def between(whole: Recording) -> Recording:

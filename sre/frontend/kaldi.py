@@ -1,7 +1,7 @@
 """Kaldi's feature options as settings of this front end."""
 
 import logging
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
@@ -11,7 +11,6 @@ from sre.frontend.settings import FrontendSettings, KaldiVadSettings, SadSetting
 
 log = logging.getLogger(__name__)
 
-S = TypeVar("S", bound=Settings)
 
 WINDOWS = {"hanning": "hann"}
 BOOLEANS = {"true": "true", "t": "true", "": "true", "false": "false", "f": "false"}
@@ -127,7 +126,7 @@ def _spelt_alike(options: dict[str, str]) -> dict[str, str]:
     return {name.lstrip("-").lower().replace("_", "-"): value for name, value in options.items()}
 
 
-def _parse(options: dict[str, str], kind: type[S]) -> S:
+def _parse[S: Settings](options: dict[str, str], kind: type[S]) -> S:
     values: dict[str, object] = {}
     for name, text in options.items():
         try:
@@ -138,7 +137,7 @@ def _parse(options: dict[str, str], kind: type[S]) -> S:
     return _convert(values, kind)
 
 
-def _convert(table: dict, kind: type[S]) -> S:
+def _convert[S: Settings](table: dict, kind: type[S]) -> S:
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:

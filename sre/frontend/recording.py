@@ -57,14 +57,14 @@ def _levels(energy: Array, ratios: Array, audible: Array) -> tuple[float, bool]:
 class Recording:
     """Mono samples in [-1, 1], with the other side of the call if a detector needs it."""
 
-    def __init__(self, samples: Array, rate: int, other: "Recording | None" = None) -> None:
+    def __init__(self, samples: Array, rate: int, other: Recording | None = None) -> None:
         if np.ndim(samples) != 1:
             raise BadAudio(f"samples must be one channel, not of shape {np.shape(samples)}")
         self.samples, self.rate, self.other = samples, rate, other
         self._analyses: dict[tuple, Analysis] = {}
         self._enhanced: dict[tuple, Recording] = {}
 
-    def enhanced(self, *, tones: bool, wiener: bool) -> "Recording":
+    def enhanced(self, *, tones: bool, wiener: bool) -> Recording:
         """With steady tones removed, or noise reduced, or both. Each is made once."""
         if not (tones or wiener):
             return self

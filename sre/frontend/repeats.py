@@ -47,7 +47,7 @@ class Fingerprint:
     bits: Array  # (frames,) uint32
     loud: Array  # (frames,) uint32, set where the bit comes from loud bands
 
-    def within(self, spans: Array) -> "Fingerprint":
+    def within(self, spans: Array) -> Fingerprint:
         """With nothing loud outside the (count, 2) spans, so that no match starts there."""
         return Fingerprint(self.bits, self.loud * to_mask(spans, len(self.loud), STEP))
 

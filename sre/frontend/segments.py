@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from sre.core.errors import BadAudio, SreError, examples
 from sre.core.model import Array
@@ -19,8 +18,6 @@ from sre.frontend.sad.voice import VoiceDetector
 from sre.frontend.settings import FrontendSettings
 from sre.io.bundled import bundled_path
 from sre.io.model_file import load_model
-
-T = TypeVar("T")
 
 BUNDLED_SAD = "sad.sre"
 
@@ -56,7 +53,7 @@ def segment_speech(frontend: Frontend, segment: Segment) -> tuple[Recording, Arr
     return recording, to_spans(speech, frontend.step)
 
 
-def each_usable(
+def each_usable[T](
     function: Callable[[Segment], T], segments: Sequence[Segment], title: str, faults: list[str]
 ) -> Iterator[tuple[Segment, T]]:
     """`function` of each segment, on all cores. Bad cuts are passed over and noted in `faults`."""

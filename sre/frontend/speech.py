@@ -113,7 +113,7 @@ class CutReader:
     @classmethod
     def of(
         cls, speech: SpeechFinder, listeners: Sequence[Listener], degrade: Degrade | None = None
-    ) -> "CutReader":
+    ) -> CutReader:
         """The reader that gives each listener its rate."""
         everyone = [speech, *listeners]
         rates = frozenset(it.rate for it in everyone)

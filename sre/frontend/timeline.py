@@ -17,7 +17,7 @@ class Timeline:
     regions: Array  # (count, 2) starts and ends in seconds, in order and apart
 
     @classmethod
-    def of(cls, spans: Array, seconds: float) -> "Timeline":
+    def of(cls, spans: Array, seconds: float) -> Timeline:
         """From any (count, 2) spans in a cut of this length. They may overlap."""
         kept = to_mask(spans, int(np.ceil(seconds / GRID)), GRID)
         return cls(np.minimum(to_spans(kept, GRID), seconds))

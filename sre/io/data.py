@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 from unicodedata import normalize
 
 import numpy as np
@@ -24,7 +24,7 @@ from sre.io.tables.rows import Complain, mention, refuse
 
 __all__ = ["Data", "Source", "read_data", "read_segments"]
 
-Source: TypeAlias = (
+type Source = (
     str
     | os.PathLike[str]
     | tuple[Array, int]

@@ -125,7 +125,7 @@ def _zip_kind(path: Path) -> Kind | None:
             return _MODELS.get(read_header(path).kind, Kind.MODEL)
         with zipfile.ZipFile(path) as archive:
             names = set(archive.namelist())
-    except (SreError, zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+    except SreError, zipfile.BadZipFile, OSError, ValueError, NotImplementedError:
         return None
     if "label.enrolled.npy" in names:
         return Kind.SPEAKERS

@@ -5,7 +5,7 @@ import math
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -15,8 +15,6 @@ from sre.core.job import note_inputs
 from sre.core.model import Array, Model, stored_name
 from sre.io.atomic import atomic_path
 from sre.io.upgrade import FORMAT_VERSION, upgraded
-
-M = TypeVar("M", bound=Model)
 
 HEADER = "header.json"
 _FIRST_NAME = 30  # bytes into a zip
@@ -43,7 +41,7 @@ def save_model(path: str | Path, model: Model) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def load_model(path: str | Path, kind: type[M]) -> M:
+def load_model[M: Model](path: str | Path, kind: type[M]) -> M:
     header = read_header(path)
     if header.kind != (wanted := stored_name(kind)):
         raise SreError(f"{path} holds a {header.kind} and not a {wanted}: name another file")

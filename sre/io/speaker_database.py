@@ -71,7 +71,7 @@ class SpeakerDatabase:
         connection.execute("PRAGMA secure_delete = ON")
 
     @classmethod
-    def in_memory(cls) -> "SpeakerDatabase":
+    def in_memory(cls) -> SpeakerDatabase:
         """An empty one, which leaves nothing on the disk."""
         database = cls(sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False))
         database.connection.execute("PRAGMA temp_store = MEMORY")

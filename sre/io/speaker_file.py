@@ -160,5 +160,5 @@ def _cuts_in_npz(path: Path) -> int | None:
         with zipfile.ZipFile(path) as archive, archive.open(f"label.{MARK}.npy") as member:
             np.lib.format.read_magic(member)
             return np.lib.format.read_array_header_1_0(member)[0][0]
-    except (zipfile.BadZipFile, IsADirectoryError, LookupError, ValueError, RuntimeError):
+    except zipfile.BadZipFile, IsADirectoryError, LookupError, ValueError, RuntimeError:
         return None

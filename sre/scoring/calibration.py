@@ -108,7 +108,7 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         parallel_each(calibrate, blocks(len(trials), BLOCK))
         return llrs
 
-    def for_parts(self, indices: Sequence[int]) -> "Calibrator":
+    def for_parts(self, indices: Sequence[int]) -> Calibrator:
         """For the scores of only these parts, in this order.
 
         Fusions are fitted only for runs of parts from the first. Any other parts get no weight.
@@ -121,7 +121,7 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         curves = [self.curves[index] for index in indices]
         return replace(self, curves=curves, fusion=Fusion(weights, fusion.offset), leading=())
 
-    def followed_by(self, scale: float, shift: float) -> "Calibrator":
+    def followed_by(self, scale: float, shift: float) -> Calibrator:
         """With its ratios scaled and shifted, for any of its parts."""
         stranger = None if self.stranger is None else scale * self.stranger + shift
         adapted = scale * self.adapted[0], scale * self.adapted[1] + shift

@@ -29,11 +29,11 @@ class Side:
     groups: Groups
 
     @classmethod
-    def of(cls, cuts: Vectors) -> "Side":
+    def of(cls, cuts: Vectors) -> Side:
         """Each cut on its own."""
         return cls(cuts, Groups(cuts.ids, np.arange(len(cuts))))
 
-    def bare(self) -> "Side":
+    def bare(self) -> Side:
         """As the vectors would come from another toolkit."""
         return Side(Vectors(self.cuts.ids, self.cuts.array), self.groups)
 

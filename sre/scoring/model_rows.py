@@ -40,7 +40,7 @@ class Panel:
         models: Groups,
         kept: KeptRows,
         shared: SharedDomain | None,
-    ) -> "Panel":
+    ) -> Panel:
         """Enrols `models`, whose cuts are as the back-end expects them."""
         rows = _model_rows(normaliser.backend, cuts, models, kept)
         domains = models.means(shared.rows(cuts.array)) if shared else None

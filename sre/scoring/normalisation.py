@@ -101,7 +101,7 @@ class Moments:
     count: int
 
     @classmethod
-    def of(cls, scores: Callable[[slice], Array], rows: int, top: int | None) -> "Moments":
+    def of(cls, scores: Callable[[slice], Array], rows: int, top: int | None) -> Moments:
         """`scores` gives a block of rows, with NaN where a pair is no impostor trial."""
 
         def summarise(at: slice) -> tuple[Array, int]:

@@ -41,7 +41,7 @@ class Cuts(NamedTuple):
         names = {name for side in self if side for name in (*side.labels, *side.quality)}
         return (*sorted(names - {"speaker"}), CUTS)
 
-    def of(self, trials: Trials) -> "Cuts":
+    def of(self, trials: Trials) -> Cuts:
         """One table serves both sides, and may have rows for the tests alone."""
         if self.enroll and self.test and self.enroll.ids is self.test.ids:
             models = {*self.enroll.ids, *self.enroll.label("speaker")}

@@ -53,7 +53,7 @@ class Scorer(Model, frozen=True, tag="Scorer"):
     shared_domain: SharedDomain | None = None
 
     @classmethod
-    def of(cls, backend: AnyBackend, dimension: int) -> "Scorer":
+    def of(cls, backend: AnyBackend, dimension: int) -> Scorer:
         return cls(dimension, {EVERYONE: backend})
 
     @property
@@ -95,7 +95,7 @@ class Scorer(Model, frozen=True, tag="Scorer"):
             ]
         return ModelRows(panels, partial(self.aligned, role="test"))
 
-    def with_cohort(self, cohort: Vectors, top: int) -> "Scorer":
+    def with_cohort(self, cohort: Vectors, top: int) -> Scorer:
         """The same back-ends under adaptive S-norm, over each side's `top` impostors."""
         settings = NormalisationSettings(method="as", cohort_size=LARGEST_GIVEN_COHORT, top=top)
         split = _by_gender(self.aligned(cohort, "cohort"), EVERYONE not in self.backends)

@@ -24,7 +24,7 @@ class SharedDomain(Model, frozen=True, tag="SharedDomain"):
     def rows(self, vectors: Array) -> Array:
         return unit_rows(vectors - self.mean) @ self.projection
 
-    def weighed(self, cuts: Vectors, key: Trials, scores: Array) -> "SharedDomain":
+    def weighed(self, cuts: Vectors, key: Trials, scores: Array) -> SharedDomain:
         """Scaled so that taking it off these scores tells the targets from the rest best."""
         assert key.targets is not None
         rows, (first, second) = self.rows(cuts.array), key.indices()

@@ -209,7 +209,7 @@ class _Watch:
     def _all_ended(self) -> bool:
         try:
             listed = subprocess.check_output(SLURM_JOBS, stderr=subprocess.DEVNULL, text=True)
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             return False  # a queue that does not answer may still hold them
         return set(self._jobs).isdisjoint(listed.split())
 

@@ -43,7 +43,7 @@ class Verdict:
         seconds: tuple[float | None, float | None] = (None, None),
         doubts: Sequence[str] = (),
         remarks: Sequence[str] = (),
-    ) -> "Verdict":
+    ) -> Verdict:
         """Any of the `doubts` makes the decision "cannot tell". `remarks` only join the notes."""
         doubts = [*doubts, *_shortages(seconds)]
         if not calibrated:

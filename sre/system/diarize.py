@@ -43,7 +43,7 @@ MOST_TALKERS = 100
 
 
 def diarize_each(
-    system: "System",
+    system: System,
     data: Any,
     *,
     speakers: int | None = None,
@@ -67,7 +67,7 @@ def diarize_each(
 
 @dataclass(frozen=True)
 class _Job:
-    system: "System"
+    system: System
     data: Any
     speakers: int | None
     enrolled: Any
@@ -140,9 +140,7 @@ class _Job:
         )
 
 
-def _window_talkers(
-    system: "System", vectors: Vectors, windows: Windows, count: int | None
-) -> Array:
+def _window_talkers(system: System, vectors: Vectors, windows: Windows, count: int | None) -> Array:
     if is_foreign(system, vectors):
         return find_talkers(voice_rows(None, vectors), windows, count)
     held = split_parts(vectors, system.parts)

@@ -62,7 +62,7 @@ def diarizing_part(parts: Sequence[Part]) -> Part:
     return min(parts, key=lambda it: (it.windows is None, it.dimension > LONGEST))
 
 
-def is_foreign(system: "System", vectors: Vectors) -> bool:
+def is_foreign(system: System, vectors: Vectors) -> bool:
     """Another toolkit's vectors mean nothing to the bundled model, even if their length fits."""
     return vectors.fingerprint is None and system.origin is None
 
@@ -80,8 +80,8 @@ class Diarizer:
 
     @classmethod
     def of(
-        cls, system: "System", voice_parts: Sequence[Part] = (), count: int | None = None
-    ) -> "Diarizer":
+        cls, system: System, voice_parts: Sequence[Part] = (), count: int | None = None
+    ) -> Diarizer:
         part = diarizing_part(system.parts)
         distinct_embedders([part])
         assert system.speech  # a system with embedders has one

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def model_note(system: "System") -> ModelNote:
+def model_note(system: System) -> ModelNote:
     """What a speaker file keeps of the model that adds to it."""
     if system.origin is None:
         return ModelNote()
     return ModelNote(system.origin.encode(errors="backslashreplace").decode(), _digest(system))
 
 
-def require_suits(system: "System", database: SpeakerDatabase, name: object) -> None:
+def require_suits(system: System, database: SpeakerDatabase, name: object) -> None:
     """A model that the user names needs only some of the embedders. One unnamed must be its own."""
     samples, note = database.samples(), database.model
     if samples and note.name and system.origin is None and note.digest != _digest(system):
@@ -55,7 +55,7 @@ def require_suits(system: "System", database: SpeakerDatabase, name: object) -> 
 
 
 def read_enrolled(
-    system: "System", database: SpeakerDatabase, name: object, speaker: str | None = None
+    system: System, database: SpeakerDatabase, name: object, speaker: str | None = None
 ) -> Vectors:
     """Everyone's cuts or one speaker's, with the system's parts side by side and no others."""
     require_suits(system, database, name)
@@ -82,13 +82,13 @@ def read_enrolled(
 
 
 def read_model_rows(
-    system: "System", database: SpeakerDatabase, speaker: str | None = None
+    system: System, database: SpeakerDatabase, speaker: str | None = None
 ) -> dict[str, KeptRows]:
     """Those that the file keeps for each part, by the part's name. Another model's do not count."""
     return {name: database.model_rows(key, speaker) for name, key in _row_keys(system).items()}
 
 
-def keep_model_rows(system: "System", database: SpeakerDatabase, name: object) -> None:
+def keep_model_rows(system: System, database: SpeakerDatabase, name: object) -> None:
     """Stores the rows that are missing, for the back-ends that are slow to make them."""
     keys = _row_keys(system)
     database.erase_rows_but_of(keys.values())
@@ -174,12 +174,12 @@ def _add_new(
     database.erase_rows_of(owners[len(held.ids) :])
 
 
-def _row_keys(system: "System") -> dict[str, str]:
+def _row_keys(system: System) -> dict[str, str]:
     worthwhile = [it for it in system.parts if it.scorer and it.scorer.rows_worth_keeping]
     return {part.name: digest(part.fingerprint, part.scorer) for part in worthwhile}
 
 
-def _digest(system: "System") -> str:
+def _digest(system: System) -> str:
     return digest([part.scorer for part in system.parts], system.calibrator)
 
 

@@ -66,7 +66,7 @@ def extract_blocks(
         vectors = _vectors(parts, list(compress(shard, good)), arrays, quality_columns(quality))
         return Extracted(vectors, good, list(filter(None, faults)), prints)
 
-    return map(block, shards, cluster_map(extract, shards, "Extracting"))
+    return map(block, shards, cluster_map(extract, shards, "Extracting"), strict=True)
 
 
 def extract_vectors(

@@ -46,7 +46,7 @@ class Finding:
 
 
 def find_each(
-    system: "System",
+    system: System,
     enroll: Any,
     test: Any,
     *,

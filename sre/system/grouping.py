@@ -28,7 +28,7 @@ STRANGERS = -1.0  # a lower log ratio can be believed, since a shared domain rai
 
 
 def cluster_each(
-    system: "System",
+    system: System,
     data: Any,
     *,
     speakers: int | None = None,
@@ -89,7 +89,7 @@ def pile_rows(parts: Sequence[Part], vectors: Sequence[Vectors]) -> Array:
     return unit_rows(np.hstack([weight * own for weight, own in zip(weights, rows, strict=True)]))
 
 
-def _least_cosine(system: "System", parts: list[Part], sample: Vectors, rows: Array) -> float:
+def _least_cosine(system: System, parts: list[Part], sample: Vectors, rows: Array) -> float:
     """The cosine that as many pairs fall short of as the calibration takes for strangers."""
     needs_gender = any(part.scorer and part.scorer.gender_dependent for part in parts)
     if system.calibrator is None or needs_gender or len(sample) < 2:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 from sre.core.errors import BadAudio
 from sre.core.model import Array
@@ -15,8 +14,6 @@ from sre.embedders.base import Embedder
 from sre.frontend.speech import CutReader, SpeechFinder
 from sre.system.extraction import distinct_embedders
 from sre.system.part import Part, join_parts, require_suitable
-
-T = TypeVar("T")
 
 MOST_NUMBERS = 1 << 28  # in the vectors of one cut, which are held together
 MOST_CUTS = 16  # in one task
@@ -32,7 +29,7 @@ class Listeners:
     @classmethod
     def of(
         cls, speech: SpeechFinder | None, parts: Sequence[Part], segments: Sequence[Segment]
-    ) -> "Listeners":
+    ) -> Listeners:
         """Refuses parts that cannot embed these segments."""
         embedders = distinct_embedders(parts)
         assert speech  # a system with embedders has one
@@ -61,7 +58,7 @@ class Listeners:
         return join_parts([Vectors(ids, it, labels, quality, name) for name, it in pairs])
 
 
-def each_cut(
+def each_cut[T](
     function: Callable[[Segment], T], segments: Sequence[Segment], faults: list[str]
 ) -> Iterator[T]:
     """`function` of each usable segment in order, with only a few made ahead of the caller."""
@@ -75,7 +72,7 @@ def each_cut(
             yield outcome
 
 
-def _attempts(function: Callable[[Segment], T], segments: Sequence[Segment]) -> list[T | str]:
+def _attempts[T](function: Callable[[Segment], T], segments: Sequence[Segment]) -> list[T | str]:
     outcomes: list[T | str] = []
     for segment in segments:
         try:

@@ -34,7 +34,7 @@ class Heard:
     frames: int
 
     @classmethod
-    def of(cls, segment: Segment | None, frames: Array, table: ScratchRows) -> "Heard":
+    def of(cls, segment: Segment | None, frames: Array, table: ScratchRows) -> Heard:
         """Appends a fingerprint's (frames, 2) bits and loud bits to a table of uint32."""
         start = table.shape[0]
         table.append(frames)

@@ -34,14 +34,14 @@ class Pooled:
     labels: dict[str, str]
 
     @classmethod
-    def of(cls, listeners: Listeners, cut: Cut) -> "Pooled":
+    def of(cls, listeners: Listeners, cut: Cut) -> Pooled:
         """Of a cut whose voice has been found. Raises BadAudio if it has none."""
         quality = listeners.read.speech.quality(cut)
         embedders = listeners.embedders.items()
         totals = {name: pooling_of(it).totals(cut)[0] for name, it in embedders}
         return cls(totals, quality, {k: v for k, v in cut.segment.labels.items() if k != LABEL})
 
-    def __add__(self, other: "Pooled") -> "Pooled":
+    def __add__(self, other: Pooled) -> Pooled:
         """Measures are weighted by seconds of speech, and only the labels that agree stay."""
         seconds = self.quality["duration"] + other.quality["duration"]
         share = other.quality["duration"] / seconds

@@ -98,7 +98,7 @@ def verify_enrolled(
 
 
 def identify_job(
-    system: "System", enroll: Any, test: Any, top: int, out_of_set: float, allow_pipes: bool
+    system: System, enroll: Any, test: Any, top: int, out_of_set: float, allow_pipes: bool
 ) -> Callable[[list[str]], Iterator[Identification]]:
     """For `stream`. `enroll` is data, or a gallery that is `Ready`."""
     if not 0 <= out_of_set < 1 or top < 1:

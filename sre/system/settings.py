@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -28,7 +28,6 @@ from sre.scoring.normalisation import NormalisationSettings
 from sre.system.cluster import ClusterSettings
 from sre.system.settings_errors import explain
 
-S = TypeVar("S", bound=Settings)
 Table = dict[str, Any]
 ExtractorSettings = (
     IvectorSettings | IpdfSettings | ResidualSettings | NetworkSettings | PretrainedSettings
@@ -147,7 +146,7 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
             raise SreError(f"--set takes KEY=VALUE, such as ubm.components=512, not {override!r}")
         try:
             yield key, tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             yield key, text  # a string without its quotes
 
 
@@ -208,7 +207,7 @@ def _convert(table: Table, source: str) -> SystemSettings:
     return msgspec.structs.replace(system, parts=parts)
 
 
-def _checked(table: Any, kind: type[S], source: str) -> S:
+def _checked[S: Settings](table: Any, kind: type[S], source: str) -> S:
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:

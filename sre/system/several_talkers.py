@@ -87,7 +87,7 @@ def enrolment_cuts(
     return cuts, heard
 
 
-def enrol(system: "System", cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
+def enrol(system: System, cuts: StoredVectors, models: list[str] | None = None) -> Enrolment:
     """The named models, or all the speakers, with the system's own scoring."""
     return Enrolment(system.parts, system.calibrator, cuts.take(), models, kept=cuts.model_rows)
 
@@ -99,7 +99,7 @@ def enrol_data(reader: Reader, enroll: Any, tests: Cuts, faults: list[str]) -> E
 
 
 def crowded(
-    system: "System", cuts: Sequence[Segment], voice_parts: Sequence[Part] = ()
+    system: System, cuts: Sequence[Segment], voice_parts: Sequence[Part] = ()
 ) -> Iterator[tuple[Segment, Talkers]]:
     """The cuts that plainly hold several talkers. Only a model trained for windows can tell.
 
@@ -114,9 +114,7 @@ def crowded(
                 yield cut, talkers
 
 
-def main_talkers(
-    system: "System", cuts: Cuts, faults: list[str], *, or_whole: bool = False
-) -> Cuts:
+def main_talkers(system: System, cuts: Cuts, faults: list[str], *, or_whole: bool = False) -> Cuts:
     """Cuts to enrol. Of one with several talkers, only the main one stays.
 
     Without a main one the cut is a fault, and is left out unless `or_whole`.
@@ -146,7 +144,7 @@ def by_id(tests: Cuts) -> dict[str, Segment]:
 
 
 def crowded_tests(
-    system: "System", enrolment: Enrolment, tests: Mapping[str, Segment], block: Vectors
+    system: System, enrolment: Enrolment, tests: Mapping[str, Segment], block: Vectors
 ) -> dict[str, Vectors]:
     """The talkers' voices for those of a block of test vectors that have blended several."""
     seconds = block.quality.get("duration", np.zeros(len(block)))
@@ -182,7 +180,7 @@ class Crowd:
     rows: dict[str, range]  # of each usable test
 
     @classmethod
-    def of(cls, system: "System", parts: Sequence[Part], tests: Cuts, faults: list[str]) -> "Crowd":
+    def of(cls, system: System, parts: Sequence[Part], tests: Cuts, faults: list[str]) -> Crowd:
         pieces, rows, done = [], {}, 0
         for cut, talkers in with_voices(Diarizer.of(system, parts), require_audio(tests), faults):
             assert talkers.voices

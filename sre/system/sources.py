@@ -53,7 +53,7 @@ class StoredVectors:
     printed_in: SpeakerStore | None = None  # their speaker file, if it has prints of their audio
 
     @classmethod
-    def of(cls, vectors: Vectors) -> "StoredVectors":
+    def of(cls, vectors: Vectors) -> StoredVectors:
         """Those that are in memory anyway."""
         return cls(without_numbers(vectors), vectors.array, np.arange(len(vectors)))
 
@@ -77,7 +77,7 @@ Cuts = list[Segment] | StoredVectors
 class Reader(ExitStack):
     """Reads the data of one job, and keeps its scratch files until it is closed."""
 
-    def __init__(self, system: "System", allow_pipes: bool) -> None:
+    def __init__(self, system: System, allow_pipes: bool) -> None:
         super().__init__()
         self.system, self.allow_pipes = system, allow_pipes
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextvars import copy_context
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 from sre.core import notices
 from sre.core.errors import BadCuts, SreError
@@ -11,13 +11,11 @@ from sre.system.cluster import computing
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-R = TypeVar("R")
 OnBad = Literal["fail", "skip", "neutral"]
 FailOrSkip = Literal["fail", "skip"]
 
 
-def stream(
+def stream[T](
     job: Callable[[list[str]], Iterable[T]],
     on_bad: str,
     jobs: int | None = None,
@@ -28,7 +26,7 @@ def stream(
     The job has a context of its own, so that its workers are not its reader's.
     """
 
-    def blocks() -> Generator[T, None, None]:
+    def blocks() -> Generator[T]:
         notices.given.set(set())
         faults: list[str] = []
         delivered: list[T] | None = []  # empty until there is a block
@@ -46,7 +44,7 @@ def stream(
         context.run(running.close)
 
 
-def collected(blocks: Iterable[T], join: Callable[[list[T]], R]) -> R:
+def collected[T, R](blocks: Iterable[T], join: Callable[[list[T]], R]) -> R:
     """The whole of a stream, which is also the `result` of the `BadCuts` that may end it."""
     pieces: list[T] = []
     try:
@@ -57,7 +55,7 @@ def collected(blocks: Iterable[T], join: Callable[[list[T]], R]) -> R:
     return join(pieces)
 
 
-def report_bad_cuts(result: T, faults: list[str], on_bad: str) -> T:
+def report_bad_cuts[T](result: T, faults: list[str], on_bad: str) -> T:
     """Raises `BadCuts` or warns of each fault, as `on_bad` asks. No result is always an error."""
     failure = BadCuts(faults, result)
     if faults and (on_bad == "fail" or failure.nothing_left):

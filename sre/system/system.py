@@ -229,7 +229,7 @@ class System(Model, frozen=True, tag="System"):
         recordings = diarize_each(self, data, **options)
         return collected(recordings, lambda found: [it for _, turns in found for it in turns])
 
-    def find(self, enroll: Any, test: Any, **options: Any) -> list["Finding"]:
+    def find(self, enroll: Any, test: Any, **options: Any) -> list[Finding]:
         """Whether and when each enrolled voice talks in each test.
 
         `prior` is the chance that a given voice is in a given test.
@@ -244,7 +244,7 @@ class System(Model, frozen=True, tag="System"):
 
         return collected(cluster_each(self, data, **options), dict)
 
-    def adapt(self, data: Any, **options: Any) -> "System":
+    def adapt(self, data: Any, **options: Any) -> System:
         """A new system, whose back-ends and calibration are refitted to other audio or vectors.
 
         `settings` are changes such as `{"backend.adaptation.method": "coral"}`.

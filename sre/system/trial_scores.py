@@ -48,7 +48,7 @@ MOST_SCORES = 1 << 24  # that are held at once, counting each part's
 class ScoreJob:
     """The arguments of `System.score`."""
 
-    system: "System"
+    system: System
     enroll: Any
     test: Any
     listed: Trials | None
@@ -95,7 +95,7 @@ class ScoreJob:
         return [Trials(trials.models[at], trials.tests) for at in runs]
 
     def _scored(
-        self, grid: "Grid", crowd: Crowd | None, trials: Trials, some_are_bad: bool
+        self, grid: Grid, crowd: Crowd | None, trials: Trials, some_are_bad: bool
     ) -> Scores:
         calibrated = grid.calibrator is not None
         score = partial(crowd.score, grid.score, calibrated) if crowd else grid.score

@@ -39,7 +39,7 @@ class AudioVectorizer(TransformerMixin, BaseEstimator):
     ) -> None:
         self.system, self.part, self.rate, self.n_jobs = system, part, rate, n_jobs
 
-    def fit(self, X: Any = None, y: Any = None) -> "AudioVectorizer":
+    def fit(self, X: Any = None, y: Any = None) -> AudioVectorizer:
         """Loads the model. It learns nothing from the data."""
         given = self.system
         self.system_ = given if isinstance(given, System) else load(given)

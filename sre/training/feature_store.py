@@ -52,7 +52,7 @@ class FeatureShard:
     starts: Array  # of the wanted cuts, in packed rows
     lengths: Array  # in frames
 
-    def take(self, wanted: Array) -> "FeatureShard":
+    def take(self, wanted: Array) -> FeatureShard:
         return FeatureShard(self.path, self.dimension, self.starts[wanted], self.lengths[wanted])
 
     def frames(self, rng: np.random.Generator, shape: tuple[int, int]) -> Array:
@@ -83,10 +83,10 @@ class FeatureSet:
     def lengths(self) -> Array:
         return np.concatenate([shard.lengths for shard in self.shards])
 
-    def where(self, selection: Selection) -> "FeatureSet":
+    def where(self, selection: Selection) -> FeatureSet:
         return self.take(matching(self.cuts.labels, selection)) if selection else self
 
-    def take(self, mask: Array) -> "FeatureSet":
+    def take(self, mask: Array) -> FeatureSet:
         if mask.all():
             return self
         masks = np.split(mask, np.cumsum([len(shard.lengths) for shard in self.shards])[:-1])

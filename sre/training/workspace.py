@@ -14,20 +14,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from sre import __version__
 from sre.core.errors import SreError
-from sre.core.model import Array, Model
+from sre.core.model import Array
 from sre.core.parallel import cluster, cluster_map
 from sre.io.atomic import atomic_path, scratch_folder
 from sre.io.model_file import digest, load_model, save_model
 
 log = logging.getLogger(__name__)
-
-M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Workspace:
     def scratch_path(self, step: str, *inputs: object) -> Path:
         return self.scratch / self.path(step, *inputs).name
 
-    def model(self, path: Path, kind: type[M], train: Callable[[], M]) -> M:
+    def model[M: Model](self, path: Path, kind: type[M], train: Callable[[], M]) -> M:
         if path.exists():
             log.info("reusing %s", path)
             return load_model(path, kind)

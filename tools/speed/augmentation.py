@@ -33,7 +33,7 @@ def copier(effect, segments):
     settings = augment.AugmentSettings((augment.Copy("copy", (effect,)),))
     augmenter, copies = build_augmenter(settings, segments), plan_copies(segments, settings)[1::2]
     originals = [load_audio(segment, RATE) for segment in segments]
-    return lambda: [audio.samples for audio in map(augmenter, copies, originals)]
+    return lambda: [audio.samples for audio in map(augmenter, copies, originals, strict=True)]
 
 
 def report_speed(segments):

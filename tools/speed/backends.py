@@ -137,7 +137,9 @@ def supervectors(name, cuts, background):
             lambda at: np.copyto(array[at], ipdf.extract(statistics(speakers, at))),
             blocks(len(array), 256),
         )
-    sets = list(map(named, *(np.split(it, [cuts, cuts + 500]) for it in (array, speakers))))
+    sets = list(
+        map(named, *(np.split(it, [cuts, cuts + 500]) for it in (array, speakers)), strict=True)
+    )
     for size in [None, *background]:
         print(f"| background = {size or 'default'} | | | |")
         train_and_score({"name": name, name: {"background": size}}, *sets)

@@ -36,16 +36,16 @@ class Cost:
     figures: dict[str, float] = field(default_factory=dict)
     folder: Path | None = None  # holds the log and the outputs
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         peak = max(self.gigabytes, other.gigabytes)
         return Cost(self.seconds + other.seconds, peak, self.scaled or other.scaled)
 
-    def times(self, factor: float, fixed: float = 0.0) -> "Cost":
+    def times(self, factor: float, fixed: float = 0.0) -> Cost:
         """The cost of `factor` times the work, of which `fixed` seconds are paid only once."""
         seconds = fixed + factor * (self.seconds - fixed)
         return Cost(seconds, self.gigabytes, self.scaled or factor != 1)
 
-    def stage(self, *names: str) -> "Cost":
+    def stage(self, *names: str) -> Cost:
         return Cost(sum(self.figures[name] for name in names))
 
 

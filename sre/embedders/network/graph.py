@@ -18,7 +18,7 @@ class Graph(Model, frozen=True, tag="OnnxGraph"):
     content: Array  # the bytes of an ONNX file
 
     @classmethod
-    def of(cls, content: bytes) -> "Graph":
+    def of(cls, content: bytes) -> Graph:
         return cls(np.frombuffer(content, np.uint8))
 
     @cached_property

@@ -33,10 +33,20 @@ class Convolution(nn.Module):
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and self.size[1] == 1 and self.stride == (1, 1):
+            return self.norm(self._as_product(x))
         kernel = self.weight.view(len(self.weight), *self.size, -1).permute(0, 3, 1, 2)
         return self.norm(
             functional.conv2d(x, kernel, None, self.stride, self.padding, self.dilation)
         )
+
+    def _as_product(self, x: Tensor) -> Tensor:
+        """The same over time alone. On a processor its gradients take half the time."""
+        rows, frames, step = x.permute(0, 2, 3, 1), x.shape[2], self.dilation[0]
+        if self.size[0] > 1:
+            padded = functional.pad(rows, (0, 0, 0, 0, self.padding[0], self.padding[0]))
+            rows = torch.cat([padded.narrow(1, it * step, frames) for it in range(self.size[0])], 3)
+        return functional.linear(rows, self.weight).permute(0, 3, 1, 2)
 
 
 class Block(nn.Module):

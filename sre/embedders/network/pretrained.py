@@ -68,7 +68,7 @@ class Pretrained(Embedder, frozen=True, tag="Pretrained"):
             inputs = [heard[None], np.array([heard.shape[1]], np.int64)]
         try:
             vector = self.graph(*map(np.ascontiguousarray, inputs))[self.output]
-        except (SreError, MemoryError):
+        except SreError, MemoryError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise BadAudio(f"the network cannot run on it: {_one_line(error)}") from error

@@ -46,7 +46,7 @@ class PretrainedSettings(Settings, frozen=True, kw_only=True):
     window_ms: Milliseconds | None = None
     longest: Annotated[float, Meta(ge=1, le=3600)] = 60.0  # seconds that it hears at once
 
-    def spelled_out(self) -> "PretrainedSettings":
+    def spelled_out(self) -> PretrainedSettings:
         """With the notes after the model's name moved to their fields."""
         file, notes = split_notes(self.model or "")
         table = msgspec.structs.asdict(self)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import quote
 
 from matplotlib.backends.backend_pdf import PdfPages
@@ -17,7 +16,6 @@ from sre.frontend.sad.plot import plot_speech
 from sre.io.atomic import atomic_path
 from sre.io.audio import load_audio
 
-T = TypeVar("T")
 ONE_IMAGE = (".png", ".svg", ".jpg")
 
 
@@ -36,7 +34,7 @@ def write_plots(path: Path, speech: Sequence[tuple[Segment, Array]], rate: int) 
     write_figures(path, speech, draw)
 
 
-def write_figures(
+def write_figures[T](
     path: Path, findings: Sequence[tuple[Segment, T]], draw: Callable[[Segment, T], Figure]
 ) -> None:
     """One image, a PDF with a page for each cut, or a folder of images named by id."""

@@ -34,7 +34,7 @@ def parse_sph2pipe(command: str) -> SideCommand | None:
         start, end = options.get("-t", ":").split(":")
         span = Span(float(start or 0), float(end) if end else None)
         channel = {None: None, "1": 0, "2": 1}[options.get("-c")]
-    except (ValueError, KeyError, getopt.GetoptError):
+    except ValueError, KeyError, getopt.GetoptError:
         return None
     return SideCommand(file, channel, span) if PurePath(program).stem == "sph2pipe" else None
 

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,9 +23,6 @@ from sre.io.atomic import atomic_path
 from sre.io.ids import AUDIO_EXTENSION
 from sre.io.tables.compression import DAMAGE, packed, unpacked
 from sre.io.tables.dialect import COMMENT, SPACE, split_cells, without_empty_end
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 BLOCK_BYTES = 1 << 23
 BLOCK_ROWS = 1 << 18
@@ -156,7 +152,7 @@ def write_columns(
             file.write(text)
 
 
-def _one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+def _one_ahead[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
     """Each item with its result. Polars works on the next while the caller deals with the disk."""
     with ThreadPoolExecutor(1) as executor:
         started = ((item, executor.submit(function, item)) for item in items)
@@ -210,7 +206,7 @@ def _parse_clean(block: bytes, shape: Shape, schema: dict) -> pl.DataFrame | Non
         frame = pl.read_csv(
             block, has_header=False, separator=shape.separator, quote_char=None, schema=schema
         )
-    except (pl.exceptions.PolarsError, OSError):  # OSError: a line began like a zlib stream
+    except pl.exceptions.PolarsError, OSError:  # OSError: a line began like a zlib stream
         return None
     return None if any(frame[str(place)].has_nulls() for place in shape.required) else frame
 

@@ -33,7 +33,7 @@ def with_sides(tests: Column, sides: Column) -> Column:
 
 def listed_names(trials: Trials, *, sided: bool) -> list[Column]:
     """The model, the test and, if `sided`, its side, as the trial list spelled them."""
-    models, tests = map(Column, (trials.models, trials.tests), trials.indices())
+    models, tests = map(Column, (trials.models, trials.tests), trials.indices(), strict=True)
     model, test = trials.columns.get(MODEL_NAME, models), trials.columns.get(TEST_NAME, tests)
     if not sided:
         return [model, tests if SIDE in trials.columns else test]

@@ -33,7 +33,7 @@ def write_trials(path: str | Path, trials: Trials) -> None:
 
 
 def id_columns(trials: Trials) -> list[Column]:
-    return list(map(Column, (trials.models, trials.tests), trials.indices()))
+    return list(map(Column, (trials.models, trials.tests), trials.indices(), strict=True))
 
 
 def read_listed(path: str | Path, *, scores: bool) -> tuple[Trials, Array]:

@@ -133,7 +133,7 @@ def _matrix_shape(path: Path, shape: tuple[int, ...]) -> tuple[int, int]:
     return (shape[0], shape[1]) if len(shape) == 2 else (rows, dimension)
 
 
-def _named_rows(matrix: "_Matrix | Array", names: Names, size: int) -> Iterator[Vectors]:
+def _named_rows(matrix: _Matrix | Array, names: Names, size: int) -> Iterator[Vectors]:
     if len(names.ids) != len(matrix):
         raise ValueError(f"{len(names.ids)} ids for {len(matrix)} vectors")
     for start in range(0, len(matrix), size):
