@@ -254,7 +254,9 @@ def open_database(path: Path) -> Iterator[SpeakerDatabase]:
     try:
         with (
             file_access,
-            closing(sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, uri=True)) as link,
+            closing(
+                sqlite3.connect(address, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
+            ) as link,
         ):
             (version,) = link.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
