@@ -59,7 +59,7 @@ def _played(
     places, sounds = np.arange(len(note)), {}
     degree, leap = int(rng.integers(len(scale))), rng.choice([1, 2, 5])
     for start, lasting in zip(*_onsets(length / rate, beat, rng), strict=True):
-        degree += rng.integers(-leap, leap + 1)
+        degree += int(rng.integers(-leap, leap + 1))
         for voice in range(voices):
             at = (degree + 2 * voice) % len(scale)
             if at not in sounds:
@@ -136,7 +136,7 @@ def _melody(length: int, rate: int, beat: float, rng: Generator) -> Array:
 def _wave(hertz: Array, rate: int, rng: Generator) -> Array:
     """One period, with the resonances of some body."""
     highest = rate / 2 / hertz.max() * rng.choice([1, 1, 1, 10])  # cheap synthesisers alias
-    harmonics = np.arange(1, min(rng.choice([1, 3, 8, 40, 40]), max(int(highest), 1)) + 1)
+    harmonics = np.arange(1, min(int(rng.choice([1, 3, 8, 40, 40])), max(int(highest), 1)) + 1)
     body = ripple(harmonics * hertz.mean(), rng, decibels=rng.uniform(0, 10))
     spectrum = np.zeros(TABLE // 2 + 1)
     spectrum[harmonics] = harmonics ** -rng.uniform(0, 2) * body

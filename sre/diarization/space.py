@@ -41,7 +41,7 @@ def _worth(between: Array) -> Array:
 
 def _folded(rows: Array) -> Array:
     """A random projection that needs no matrix: columns get random signs, and are summed."""
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), rows.shape[1])
+    signs = np.array([-1, 1], np.float32)[np.random.default_rng(0).choice(2, rows.shape[1])]
     folded = np.zeros((len(rows), LONGEST), np.float32)
     for at in blocks(rows.shape[1], LONGEST):
         folded[:, : at.stop - at.start] += rows[:, at] * signs[at]

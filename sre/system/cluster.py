@@ -53,7 +53,7 @@ def computing(
     `scheduler` is an address, or a settings file whose `[cluster]` table describes a queue.
     """
     if scheduler and str(scheduler).lower().endswith(".toml"):
-        scheduler, queue = None, _read_queue(scheduler)
+        queue, scheduler = _read_queue(scheduler), None
     with ExitStack() as stack:
         stack.enter_context(workers(jobs))
         if scheduler or queue:
@@ -78,6 +78,7 @@ def job_options(queue: ClusterSettings) -> dict[str, Any]:
         "walltime": queue.walltime,
         "interface": queue.interface,
         "job_name": "sre",
+        "worker_command": "sre.system.queue_worker",
         "job_extra_directives": list(queue.directives),
         "job_script_prologue": list(queue.prologue),
         "worker_extra_args": [
@@ -151,15 +152,15 @@ def _submit_jobs(stack: ExitStack, queue: ClusterSettings) -> Any:
 
 def _keys(folder: Path) -> Any:
     """TLS for this run alone, since a scheduler runs whatever it is sent. The folder is private."""
-    from distributed import Security
+    from sre.system.queue_worker import SteadySecurity
 
-    made = Security.temporary().get_tls_config_for_role("worker")
+    made = SteadySecurity.temporary().get_tls_config_for_role("worker")
     paths = {name: str(folder / f"{name}.pem") for name in ("key", "cert")}
     for name, path in paths.items():
         Path(path).write_text(made[name])
     roles = ("client", "scheduler", "worker")
     files = {f"tls_{role}_{name}": path for role in roles for name, path in paths.items()}
-    return Security(require_encryption=True, tls_ca_file=paths["cert"], **files)
+    return SteadySecurity(require_encryption=True, tls_ca_file=paths["cert"], **files)
 
 
 def _require_same_version(client: Any) -> None:

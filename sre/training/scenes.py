@@ -123,9 +123,9 @@ def _piece(talker: Speech, frames: int, rng: Generator) -> Speech:
     """At most so many frames, mostly from where a stretch of speech begins."""
     starts = np.flatnonzero(np.diff(talker.mask, prepend=False) & talker.mask)
     starts = starts[starts < len(talker.mask) - frames]
-    first = max(rng.choice(starts) - 3, 0) if len(starts) else 0
+    first = max(int(rng.choice(starts)) - 3, 0) if len(starts) else 0
     if rng.random() < 0.3:
-        first = rng.integers(max(len(talker.mask) - frames, 0) + 1)
+        first = int(rng.integers(max(len(talker.mask) - frames, 0) + 1))
     mask = talker.mask[first : first + frames]
     samples = talker.samples[first * HOP :][: len(mask) * HOP].astype(np.float32)
     samples[: len(FADE)] *= FADE

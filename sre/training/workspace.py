@@ -19,7 +19,7 @@ import numpy as np
 
 from sre import __version__
 from sre.core.errors import SreError
-from sre.core.model import Array
+from sre.core.model import Array, Model
 from sre.core.parallel import cluster, cluster_map
 from sre.io.atomic import atomic_path, scratch_folder
 from sre.io.model_file import digest, load_model, save_model

@@ -2,9 +2,12 @@
 
 import os
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +151,9 @@ def test_a_queues_worker_serves_on_loopback_never_pauses_and_is_missed(queue, mo
 
         (queue / "squeue").write_text("#!/bin/sh\n")
         assert list(cluster_map(time.sleep, [0.2, 0])) == [None, None]
-        client.retire_workers(list(served))
+        client.run(lambda dask_worker: dask_worker.loop.add_callback(dask_worker.close))
+        while client.nthreads():
+            time.sleep(0.05)
         with pytest.raises(SreError, match="have all ended"):
             list(cluster_map(abs, [1, 2]))
 
@@ -212,3 +217,23 @@ def test_job_scripts(kind, lines):
     job = getattr(dask_jobqueue, QUEUES[kind]).job_cls("tls://head:1", "w", **job_options(asked))
     for line in *lines, " -X y\n", "\nmodule add z\n", "--nthreads 4":
         assert line in job.job_script()
+
+
+def test_a_peer_that_vanishes_does_not_break_other_connections(tmp_path):
+    keys = cluster._keys(tmp_path)
+    serving = keys.get_listen_args("scheduler")["ssl_context"]
+    calling = keys.get_connection_args("worker")["ssl_context"]
+
+    def connected():
+        here, there = socket.socketpair()
+        with ThreadPoolExecutor(1) as thread:
+            served = thread.submit(serving.wrap_socket, there, server_side=True)
+            return calling.wrap_socket(here), served.result()
+
+    (bereft, vanishing), (healthy, its_peer) = connected(), connected()
+    with bereft, healthy, its_peer:
+        vanishing.close()
+        assert bereft.recv(1) == b""
+        healthy.setblocking(False)
+        with pytest.raises(ssl.SSLWantReadError):
+            healthy.recv(1)
