@@ -74,6 +74,10 @@ class Cut:
         self._spliced, self._speech = True, {}
         self._recordings = {rate: self._splice(it) for rate, it in self._recordings.items()}
 
+    def drop_rates_above(self, rate: int) -> None:
+        """Frees their audio, which is most of the memory that a long cut takes."""
+        self._recordings = {own: it for own, it in self._recordings.items() if own <= rate}
+
     def recording(self, rate: int) -> Recording:
         """What `keep` has left."""
         if self.stored is not None:

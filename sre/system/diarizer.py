@@ -153,15 +153,20 @@ class Diarizer:
         """Each talker's speech is a cut of its own, as those that the calibration knows."""
         labels = {key: it for key, it in cut.labels.items() if key not in (LABEL, "speaker")}
         spans, owners = join_steps(steps, owners, bridge=False)
+
+        def vectors_of(voice: Segment) -> Vectors:
+            return join_parts(extract_vectors(self.speech, self.voice_parts, [voice]).vectors)
+
+        if not owners.any() and len(audio.samples) < VOICE_SECONDS * audio.rate:
+            return vectors_of(replace(cut, id="0"))  # which scores as it does in `sre score`
         voices = []
-        for talker in range(owners.max() + 1):
+        for talker in range(owners.max() + 1):  # in turn, or they would be a second copy of it all
             own = Timeline(spans[owners == talker])
             some = Timeline(own.regions[:: 1 + int(own.seconds / VOICE_SECONDS)])
             speech = some.splice(audio.samples, audio.rate)[: int(VOICE_SECONDS * audio.rate)]
-            voices.append(Segment(str(talker), Samples(speech, audio.rate), labels=labels))
-        if len(voices) == 1 and len(audio.samples) < VOICE_SECONDS * audio.rate:
-            voices = [replace(cut, id="0")]  # which scores as it does in `sre score`
-        return join_parts(extract_vectors(self.speech, self.voice_parts, voices).vectors)
+            voice = Segment(str(talker), Samples(speech, audio.rate), labels=labels)
+            voices.append(vectors_of(voice))
+        return Vectors.concatenate(voices)
 
 
 def window_rows(part: Part, array: Array) -> Array:

@@ -147,6 +147,7 @@ def _extract(
 ) -> _Outcome:
     batches = [embedder.batch(len(segments)) for embedder in embedders]
     added = np.zeros((len(batches), len(segments)), bool)
+    widest_first = sorted(range(len(embedders)), key=lambda place: -embedders[place].rate)
     prints = []
 
     def add(at: int) -> dict[str, float]:
@@ -157,9 +158,10 @@ def _extract(
             whole = fingerprint(cut.recording(read.speech.rate)) if printed else NO_AUDIO
             read.speech.find(cut)
             measures = read.speech.quality(cut)
-            for batch, own in zip(batches, added, strict=True):
-                batch.add(cut)
-                own[at] = True
+            for place in widest_first:
+                cut.drop_rates_above(embedders[place].rate)
+                batches[place].add(cut)
+                added[place, at] = True
         if with_prints:
             prints.append(whole.within(cut.timeline.regions))
         return measures
@@ -171,7 +173,7 @@ def _extract(
             quality.append(add(at))
         except BadAudio as error:
             faults[at] = str(error)
-    good, rows = added[-1], []
+    good, rows = added.all(axis=0), []
     for own in added:
         vectors = batches.pop(0).vectors()  # which frees its statistics
         rows.append(vectors if good[own].all() else vectors[good[own]])
