@@ -2,15 +2,24 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import sre
 from sre.core.segment import Segment
 from sre.io.bundled import bundled_path
-from sre.system.settings import DEFAULT_CONFIG, read_settings
+from sre.system.settings import read_settings
 
+RECIPE = Path(__file__).parents[1] / "recipes/default-model/bundled.toml"
+RELEASED_EXTRACTORS = [
+    "91cb2427cde33f03",
+    "1946e5d3dcedec4c",
+    "2f1396f5a2b5d820",
+    "27199d195c72cbe5",
+]
 TIME = np.arange(48000) / 8000
 HISS = np.random.default_rng(0).standard_normal(len(TIME))
 
@@ -37,9 +46,17 @@ def system():
     return sre.load()
 
 
-def test_it_is_small_calibrated_and_made_by_the_default_recipe(system):
+def test_it_is_small_calibrated_and_made_by_its_recipe(system):
     assert bundled_path("default.sre").stat().st_size <= 30_000_000
-    assert system.calibrator and system.settings == read_settings(DEFAULT_CONFIG)
+    recipe = read_settings(RECIPE, base=system.settings)
+    assert system.calibrator and system.settings.calibration == recipe.calibration
+    assert list(system.settings.parts) == list(recipe.parts)
+    ours, wanted = (it.parts["network"].network for it in (system.settings, recipe))
+    assert replace(ours, effects=()) == replace(wanted, effects=())  # which name folders
+
+
+def test_it_keeps_the_extractors_that_stored_vectors_were_made_by(system):
+    assert [part.fingerprint for part in system.parts[:4]] == RELEASED_EXTRACTORS
 
 
 def test_commands_use_it_when_no_model_is_named(cli, tiny, tmp_path):
@@ -47,6 +64,8 @@ def test_commands_use_it_when_no_model_is_named(cli, tiny, tmp_path):
     assert verdict["calibrated"] and verdict["same_speaker"]
     cli("extract", tiny.test, "--out", tmp_path / "vectors.npz")
     assert sre.read_vectors(tmp_path / "vectors.npz").array.shape == (12, 200)
+    cli("extract", tiny.test, "--part", "network", "--out", tmp_path / "vectors.npz")
+    assert sre.read_vectors(tmp_path / "vectors.npz").array.shape == (12, 192)
 
 
 def test_it_tells_synthetic_voices_apart(system, tiny):

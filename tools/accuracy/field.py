@@ -4,10 +4,12 @@ Each is a data directory with `trials` of one cut against one. An unusable cut s
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from table import print_head, print_row
+from voice import PREAMBLES
 
 import sre
 from sre.core.parallel import workers
@@ -75,6 +77,9 @@ def main():
         rows.append(trial_figures(system, vectors(folder) if args.parts else folder, folder))
         print_row(folder.name, *cells(rows[-1]))
     print_row("Mean", *cells(np.mean(rows, axis=0)))
+    for folder in (it for it in folders if it.name in PREAMBLES and not args.parts):
+        cuts = [replace(cut, start=PREAMBLES[folder.name]) for cut in sre.read_data(folder)]
+        print_row(f"{folder.name}, without it", *cells(trial_figures(system, cuts, folder)))
 
     print()
     print_head("Right / strangers named", "One cut enrolled", "Three cuts")
