@@ -121,9 +121,14 @@ class Calibrator(Model, frozen=True, tag="Calibrator"):
         curves = [self.curves[index] for index in indices]
         return replace(self, curves=curves, fusion=Fusion(weights, fusion.offset), leading=())
 
-    def followed_by(self, scale: float, shift: float) -> Calibrator:
-        """With its ratios scaled and shifted, for any of its parts."""
-        stranger = None if self.stranger is None else scale * self.stranger + shift
+    @property
+    def margin(self) -> float:
+        """The caution that is still in its ratios. Adaptation replaces that with a measurement."""
+        return self.caution if tuple(self.adapted) == (1, 0) else 0.0
+
+    def followed_by(self, scale: float, shift: float, strangers: Array) -> Calibrator:
+        """With its ratios scaled and shifted, where it has given non-targets these ratios."""
+        stranger = None if self.stranger is None else scale * float(strangers.mean()) + shift
         adapted = scale * self.adapted[0], scale * self.adapted[1] + shift
         return replace(self, adapted=adapted, stranger=stranger)
 

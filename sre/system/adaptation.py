@@ -188,7 +188,7 @@ def _refitted(
     line = fit_fusion(llrs[None], held.key.targets, prior=settings.calibration.prior)
     scale = max(float(line.weights[0]), LEAST_SLOPE)
     log.info("calibration: refitted on these speakers, scale %.2f, shift %+.2f", scale, line.offset)
-    return old.followed_by(scale, line.offset)
+    return old.followed_by(scale, line.offset, llrs[~held.key.targets])
 
 
 def _restrained(
@@ -198,7 +198,8 @@ def _restrained(
     if speakers is None or len(set(speakers.tolist()) - {""}) < FEWEST_IMPOSTORS:
         log.warning("too few speakers to check the calibration here: it is kept, and may not hold")
         return old
-    edge, median = np.quantile(_impostors(old, parts, vectors, speakers), [1 - MOST_ACCEPTED, 0.5])
+    impostors = _impostors(old, parts, vectors, speakers)
+    edge, median = np.quantile(impostors, [1 - MOST_ACCEPTED, 0.5])
     remedy = "only ten or more labelled speakers can refit it"
     if edge <= 0:
         log.warning("the calibration is kept, as it rejects most non-targets here: %s", remedy)
@@ -209,7 +210,7 @@ def _restrained(
         "shift %+.2f): %s",
         *(scale, -scale * edge, remedy),
     )
-    return old.followed_by(scale, float(-scale * edge))
+    return old.followed_by(scale, float(-scale * edge), impostors)
 
 
 def _impostors(

@@ -112,11 +112,13 @@ def identification(
     out_of_set: float,
     top: int,
     stranger: float | None = None,
+    margin: float = 0.0,
 ) -> Identification:
     """The enrolled speakers share the prior that `out_of_set` leaves.
 
     `stranger` is the usual log ratio of two different speakers. Where the other enrolled speakers
     score above it, everyone sounds alike in this domain, and the probabilities allow for that.
+    Where they score below it, the ratios' `margin` of caution was not needed, and is given back.
     """
     best = np.argsort(-scores, kind="stable")[:top]
     if not calibrated:
@@ -126,7 +128,8 @@ def identification(
     joint = scores.astype(float) + math.log((1 - out_of_set) / len(speakers))
     if stranger is not None and len(others := np.delete(scores, best[0])):
         excess = min(float(others.mean()), 0) - stranger  # one above 0 may be enrolled twice
-        joint -= max(excess, 0) * len(others) / (len(others) + 1)
+        excess *= len(others) / (len(others) + 1)
+        joint -= max(excess, -margin)
     nobody = math.log(out_of_set) if out_of_set else -math.inf
     posteriors = np.exp(joint - np.logaddexp(np.logaddexp.reduce(joint), nobody))
     matches = [Match(speakers[i], float(scores[i]), float(posteriors[i])) for i in best]

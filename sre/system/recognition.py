@@ -111,8 +111,8 @@ def identify_job(
             enrolment, shared = _enrolled(reader, enroll, tests, faults)
             if enrolment is None:
                 return
-            speakers, calibrated = enrolment.models, enrolment.calibrator is not None
-            stranger = enrolment.calibrator.stranger if enrolment.calibrator else None
+            speakers, calibrator = enrolment.models, enrolment.calibrator
+            usual = (calibrator.stranger, calibrator.margin) if calibrator else ()
             size = int(np.clip(SCORES_AT_ONCE // len(speakers), 1, TESTS_AT_ONCE))
             parts, audio = enrolment.parts_in_use, by_id(tests)
             for block, heard in reader.heard_blocks(parts, tests, size, faults, bool(shared)):
@@ -129,7 +129,7 @@ def identify_job(
                         yield identify_talkers(name, enrolment, voices[name], out_of_set, top)
                     else:
                         yield identification(
-                            name, speakers, scores, calibrated, out_of_set, top, stranger
+                            name, speakers, scores, bool(calibrator), out_of_set, top, *usual
                         )
 
     return answers

@@ -114,3 +114,11 @@ def test_identify_names_nobody_where_all_the_enrolled_sound_alike():
         return identification("t", list("abcde"), scores, True, 0.5, 1, stranger=-4.0).speaker
 
     assert (answer(-5.0), answer(-0.5)) == ("a", None)
+
+
+def test_identify_gives_back_no_more_than_the_caution_where_the_others_sound_unlike():
+    def answer(best, margin):
+        scores = np.array([best, *[-9.0] * 4])
+        return identification("t", list("abcde"), scores, True, 0.5, 1, -4.0, margin).speaker
+
+    assert (answer(1.0, 0), answer(1.0, 1.0), answer(0.5, 1.0)) == (None, "a", None)
