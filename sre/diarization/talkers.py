@@ -26,8 +26,8 @@ MOST_BY_NEIGHBOURS = 8  # talkers; with more, each has too few of the neighbours
 LEAST_NOISE = 0.005  # of a window's variance, or hours of one talker would weigh without bound
 DRIFT = 0.05  # of that variance too: how far one talker's mean moves, however long they talk
 CROSSING = 0.3  # the power by which neighbours in common narrow a gap
-APART = 1.3  # the gap above which two talkers are different people
-PLAINLY_APART = 2.2
+APART = 1.5  # the gap above which two talkers are different people
+PLAINLY_APART = 2.5
 
 
 def find_talkers(
@@ -97,7 +97,7 @@ def _differences(
     seconds = np.bincount(talkers, weights * np.diff(windows.steps).ravel()) + 1e-3
     noise = max(windows.width, WINDOW) / seconds + LEAST_NOISE
     chance = noise[:, None] + noise
-    sureness = (windows.width / SHORT_WINDOW) ** 0.5  # the means of longer windows lie further out
+    sureness = (windows.width / SHORT_WINDOW) ** 0.25  # longer windows have means further out
     return distances * angles / chance, distances / sureness / (chance + DRIFT)
 
 

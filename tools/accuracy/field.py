@@ -67,6 +67,8 @@ def main():
 
     def vectors(folder):
         whole, parts = system.extract(folder, part="all", on_bad="skip"), system.parts[: args.parts]
+        if not args.parts:
+            return whole
         array = whole.array[:, : sum(part.dimension for part in parts)]
         fingerprint = "+".join(part.fingerprint for part in parts)
         return sre.Vectors(whole.ids, array, whole.labels, whole.quality, fingerprint)
