@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from io import TextIOWrapper
 from threading import Timer
@@ -67,7 +68,7 @@ def _common_options(
     pass
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Speaker recognition, from audio to calibrated scores.",
         no_args_is_help=True,
@@ -76,8 +77,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_common_options)
-    for name, place in COMMANDS.items():
-        module, function = place.split(":")
+    for name in names:
+        module, function = COMMANDS[name].split(":")
         command = getattr(import_module(f"sre.cli.{module}"), function)
         app.command(name)(as_job(name, with_side(name, command)))
     return app
@@ -85,10 +86,12 @@ def build_app() -> typer.Typer:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
+    names = COMMANDS.keys() & first or COMMANDS  # each takes time to set up
     with naming_options():
         try:
             with show_log_and_progress():
-                build_app()(arguments, prog_name="sre")
+                build_app(names)(arguments, prog_name="sre")
         except Exception as error:
             if (message := _one_line(error)) is None:
                 raise

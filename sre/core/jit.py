@@ -30,8 +30,8 @@ if address_space.limit():
     load_blas()  # or else Numba would, with no check that it fits
 
 
-# For each light kernel, in all of its calls. A server may prefer one long start to later pauses.
-INTERPRETED_SECONDS = 0.0 if os.environ.get("SRE_COMPILE") == "1" else 0.3
+# For all light kernels together. A server may prefer one long start to a later pause.
+INTERPRETED_SECONDS = 0.0 if os.environ.get("SRE_COMPILE") == "1" else 3.0
 LARGEST_INTERPRETED = 2**19  # entries of a first argument
 
 # Sums may be reordered, which lets loops vectorise; NaN and infinity keep their meaning.
@@ -46,7 +46,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def light_kernel[F: Callable[..., Any]](function: F) -> F:
-    """A kernel that is interpreted until it has had enough work to repay compiling.
+    """A kernel that is interpreted until there has been enough work to repay compiling.
 
     Its source must mean the same to NumPy as to Numba: no Python float beside a float32, no NumPy
     sum, and `math` for logarithms. Its first argument's size must stand for the work of a call.
@@ -68,26 +68,32 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def compiled_as[F: Callable[..., Any]](native: Callable[..., Any]) -> Callable[[F], F]:
-    """Makes kernels call `native` in the place of a Python function of one argument."""
+    """A light kernel that is one library call until it is compiled, and `native` from then on.
 
-    def register(function: F) -> F:
-        numba.extending.overload(function, strict=False)(lambda it: lambda it: native(it))
-        return function
+    It is for searches and copies, in which nothing is rounded.
+    """
 
-    return register
+    def join(function: F) -> F:
+        light = _LightKernel(function)
+        light._compiled = native
+        return cast(F, light)
+
+    return join
 
 
 class _LightKernel:
+    seconds = 0.0  # that this process has spent interpreting
+
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
-        self._function, self._seconds = function, 0.0
+        self._function = function
 
     def __call__(self, first: Any, *others: Any) -> Any:
         if _interpreting.get():  # the caller has decided, and keeps the time
             return self._function(first, *others)
-        if getattr(first, "size", 0) > LARGEST_INTERPRETED:
-            self._seconds = INTERPRETED_SECONDS
-        if self._seconds >= INTERPRETED_SECONDS or self._is_cached:
+        is_worth_it = _LightKernel.seconds >= INTERPRETED_SECONDS
+        if self._is_cached or is_worth_it or getattr(first, "size", 0) > LARGEST_INTERPRETED:
+            self._is_cached = True
             return self._compiled(first, *others)
         start, token = time.thread_time(), _interpreting.set(True)
         try:
@@ -95,8 +101,7 @@ class _LightKernel:
                 return self._function(first, *others)
         finally:
             _interpreting.reset(token)
-            # One slow call may only have compiled another kernel.
-            self._seconds += min(time.thread_time() - start, INTERPRETED_SECONDS / 5)
+            _LightKernel.seconds += time.thread_time() - start
 
     @property
     def _numba_type_(self) -> Any:

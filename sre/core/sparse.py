@@ -16,7 +16,8 @@ from sre.core.linalg import aligned_zeros
 from sre.core.model import Array
 
 STRIP = 64  # columns; they fill half of AVX2's or NEON's registers
-BLOCK = 96  # rows of a strip, which take 24 kB
+BLOCK = 64  # rows of a strip, which take 16 kB, since two threads may share a cache
+FEW_ROWS = 2  # take as long as reading the table does, so BLAS serves, with nothing to compile
 LINE = 16  # entries in a cache line
 FUSE = ["contract"]  # lets a product and a sum be one instruction
 
@@ -41,13 +42,16 @@ def sparse_product(sparse: Array, table: Array, out: Array) -> None:
     `out` is (rows of `sparse`, strips * STRIP).
     """
     sparse = np.require(sparse, np.float32, ["C", "W"])
+    if len(sparse) <= FEW_ROWS:
+        np.matmul(sparse, table, out=out.reshape(len(sparse), len(table), STRIP).swapaxes(0, 1))
+        return
     starts = np.zeros(-(-sparse.shape[1] // BLOCK) * len(sparse) + 1, np.intp)
     places, weights = np.empty(sparse.size + 1, np.int32), np.empty(sparse.size + 1, np.float32)
     _list_nonzeros(sparse, starts, places, weights)
     _multiply(starts, places, weights, table, aligned_zeros(len(sparse), STRIP), out)
 
 
-@light_kernel
+@kernel
 def _list_nonzeros(sparse: Array, starts: Array, places: Array, weights: Array) -> None:
     """By block, and within a block by row."""
     rows, columns = sparse.shape

@@ -3,9 +3,11 @@
 The method is that of Landini, Profant, Diez and Burget (2022).
 """
 
+import math
+
 import numpy as np
 
-from sre.core.jit import kernel
+from sre.core.jit import light_kernel
 from sre.core.model import Array
 
 CONVERGED = 1e-4  # gain in the bound, for each window
@@ -44,7 +46,7 @@ def vbx(
     return posteriors, bound
 
 
-@kernel
+@light_kernel
 def forward_backward(fits: Array, priors: Array, stays: Array) -> tuple[Array, Array, float]:
     """From (windows, talkers) log likelihoods to posteriors, how often each talker is drawn, and
     the log likelihood of it all. A step stays or draws from `priors`, so it costs no matrix."""
@@ -55,13 +57,13 @@ def forward_backward(fits: Array, priors: Array, stays: Array) -> tuple[Array, A
         best, total = fits[t].max(), 0.0
         for s in range(talkers):
             prior = stays[t] * posteriors[t - 1, s] + (1 - stays[t]) * priors[s] if t else priors[s]
-            likelihoods[t, s] = np.exp(fits[t, s] - best) + 1e-100
+            likelihoods[t, s] = math.exp(fits[t, s] - best) + 1e-100
             posteriors[t, s] = prior * likelihoods[t, s]
             total += posteriors[t, s]
         for s in range(talkers):
             posteriors[t, s] /= total
             likelihoods[t, s] /= total
-        evidence += best + np.log(total)
+        evidence += best + math.log(total)
 
     future, draws = np.ones(talkers), np.zeros(talkers)
     for t in range(windows - 1, -1, -1):

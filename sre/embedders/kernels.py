@@ -1,9 +1,11 @@
 """The loops over cuts and components that surround the extractor's BLAS calls."""
 
+from functools import cache
+
 import numpy as np
 
 from sre.core.blas import add_cross, add_gram, cholesky, cholesky_invert, cholesky_solve, multiply
-from sre.core.jit import kernel, lanes, light_kernel
+from sre.core.jit import compiled_as, kernel, lanes, light_kernel
 from sre.core.model import Array
 from sre.core.sparse import STRIP, set_row
 
@@ -31,13 +33,24 @@ def _scale(target: Array, source: Array, factor: float) -> None:
 
 
 @kernel
-def pack(matrix: Array, packed: Array) -> None:
-    """Copies a square matrix's upper triangle into `packed`, row by row."""
+def _pack_rows(matrix: Array, packed: Array) -> None:
     start = 0
     for row in range(len(matrix)):
         for i in range(len(matrix) - row):
             packed[np.uint64(start + i)] = matrix[row, np.uint64(row + i)]
         start += len(matrix) - row
+
+
+@compiled_as(_pack_rows)
+def pack(matrix: Array, packed: Array) -> None:
+    """Copies a square matrix's upper triangle into `packed`, row by row."""
+    triangle = matrix[_upper(len(matrix))]
+    packed[: len(triangle)] = triangle
+
+
+@cache
+def _upper(size: int) -> Array:
+    return np.tri(size, dtype=bool).T.copy()
 
 
 @light_kernel

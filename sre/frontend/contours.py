@@ -6,7 +6,7 @@ for which threads would otherwise queue after every small NumPy call.
 
 import numpy as np
 
-from sre.core.jit import kernel, lanes, light_kernel
+from sre.core.jit import compiled_as, kernel, lanes, light_kernel
 from sre.core.model import Array
 
 
@@ -41,12 +41,14 @@ def smooth(values: Array, reach: int) -> Array:
 @light_kernel
 def quantile(values: Array, share: float) -> float:
     """By nearest rank, and 0 of no values."""
-    return _select(values, int(share * len(values)), np.empty(len(values)), np.empty(len(values)))
+    rank = int(share * len(values))
+    return _ranked(values, rank) if rank < len(values) else 0.0
 
 
 @kernel
-def _select(values: Array, rank: int, lower: Array, higher: Array) -> float:
-    """Quickselect, without branches to mispredict."""
+def _quickselect(values: Array, rank: int) -> float:
+    """It has no branches to mispredict."""
+    lower, higher = np.empty(len(values)), np.empty(len(values))
     count = len(values)
     while count:
         pivot, below, above = values[count * 5 // 13], 0, 0
@@ -62,3 +64,8 @@ def _select(values: Array, rank: int, lower: Array, higher: Array) -> float:
         else:
             return pivot
     return 0.0
+
+
+@compiled_as(_quickselect)
+def _ranked(values: Array, rank: int) -> float:
+    return float(np.partition(values, rank)[rank])

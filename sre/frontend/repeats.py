@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from sre.core.jit import compiled_as, intrinsic, light_kernel
+from sre.core.jit import compiled_as, intrinsic, kernel, light_kernel
 from sre.core.model import Array
 from sre.frontend.contours import smooth
 from sre.frontend.recording import Recording
@@ -281,6 +281,11 @@ def _population(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, given: builder.ctpop(given[0])
 
 
-@compiled_as(_population)
+@kernel
+def _count_at_once(word: int) -> int:
+    return _population(word)
+
+
+@compiled_as(_count_at_once)
 def _ones(word: int) -> int:
     return int(word).bit_count()

@@ -7,17 +7,14 @@ that lie side by side, which fills the vector registers, and no spectrum ever le
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from sre.core.jit import kernel
-from sre.core.linalg import aligned_zeros
+from sre.core.jit import lanes, light_kernel
 from sre.core.model import Array
+from sre.core.simd import as_rows, gather_frames, row_length
 from sre.frontend.settings import Window
-
-LANES = 64  # frames in a block
-PITCH = LANES + 16  # rows a power of two apart would compete for the same cache lines
-MEAN, ENERGY = 0, 1
 
 
 @dataclass(frozen=True)
@@ -58,21 +55,15 @@ def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array
     samples = np.require(samples, np.float32, ["C", "W"])
     count = framing.count(len(samples))
     bands, energy = np.empty((len(bank), count), np.float32), np.empty(count, np.float32)
+    used = bank != 0  # most of a bank is zeros, outside one span of each band
     _filtered_power(
         samples,
-        framing.first_sample,
-        framing.hop,
-        framing.remove_dc,
-        np.float32(framing.pre_emphasis),
+        (framing.first_sample, framing.hop, framing.remove_dc, np.float32(framing.pre_emphasis)),
         _window(framing.window, framing.width),
-        *_fft_plan(bank.shape[1] - 1),
-        bank,
+        _fft_plan(bank.shape[1] - 1),
+        (bank, used.argmax(axis=1), used[:, ::-1].argmax(axis=1)),
         bands,
         energy,
-        aligned_zeros(2 * bank.shape[1] - 2, PITCH),
-        aligned_zeros(bank.shape[1], PITCH),
-        np.zeros((min(framing.hop, framing.width), LANES + framing.width // framing.hop), "f4"),
-        np.zeros((len(bank), 2), np.uint32),
     )
     return bands, energy
 
@@ -93,119 +84,138 @@ def _window(name: Window, width: int) -> Array:
 def _fft_plan(half: int) -> tuple[Array, Array, Array]:
     """A real FFT of 2·half points is a complex one of `half`: even samples real, odd imaginary.
 
-    Returns the row of each sample (bit-reversed), the butterflies as (row, row, twiddle) in
-    depth-first order, and the twiddles as (real, imaginary).
+    Returns the row of each sample (bit-reversed), the butterflies in depth-first order as (first
+    row, rows between the legs, twiddle), and the twiddles as (real, imaginary). A butterfly has
+    four legs, or two where no rows are between them.
     """
 
     def butterflies(first: int, size: int) -> list[tuple[int, int, int]]:
-        span = size // 2
-        if not span:
-            return []
-        own = [(2 * (first + k), 2 * (first + k + span), k * half // span) for k in range(span)]
-        return butterflies(first, span) + butterflies(first + span, span) + own
+        if not (span := size // 4):
+            return [(2 * first, 0, 0)] * (size - 1)
+        quarters = [it for at in range(4) for it in butterflies(first + at * span, span)]
+        return quarters + [(2 * (first + k), 2 * span, 2 * k * half // size) for k in range(span)]
 
     bits = half.bit_length() - 1
     rows = [2 * int(f"{n // 2:0{bits}b}"[::-1], 2) + n % 2 for n in range(2 * half)]
-    angles = -np.pi * np.arange(half + 1) / half
+    angles = -np.pi * np.arange(2 * half) / half
     twiddles = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-    return np.array(rows, np.uint32), np.array(butterflies(0, half), np.uint32), twiddles
+    steps = np.array(butterflies(0, half), np.uint32).reshape(-1, 3)
+    return np.array(rows, np.uint32), steps, twiddles
 
 
-@kernel
+@light_kernel
 def _filtered_power(
     samples: Array,
-    first_sample: int,
-    hop: int,
-    remove_dc: bool,
-    emphasis: np.float32,
+    framing: tuple,
     window: Array,
-    rows: Array,
-    butterflies: Array,
-    twiddles: Array,
-    bank: Array,
+    plan: tuple,
+    bank: tuple,
     bands: Array,
     energy: Array,
-    z: Array,
-    power: Array,
-    hops: Array,
-    spans: Array,
 ) -> None:
-    width, half, length = len(window), len(rows) // 2, len(samples)
-    for band in range(len(bank)):  # most of a bank is zeros, outside one span of each band
-        low, high = 0, half + 1
-        while low < high and bank[band, low] == 0:
-            low += 1
-        while low < high and bank[band, high - 1] == 0:
-            high -= 1
-        spans[band, 0], spans[band, 1] = low, high
+    first_sample, hop, remove_dc, emphasis = framing
+    rows, butterflies, twiddles = plan
+    length, width = row_length(len(energy)), (len(window) + 3) // 4 * 4
+    frames, z = as_rows(_block(len(rows) + 3, length)), as_rows(_block(len(rows), length))
+    results = _block(len(bands) + 1, length)
+    sums = as_rows(results)
+    for first in range(0, len(energy), length):
+        piece = _mirrored(samples, first_sample + first * hop, (length - 1) * hop + width)
+        gather_frames(frames[:width], piece, hop)
+        sums[-1] = _windowed(frames, remove_dc, emphasis, window, rows, z)
+        _fft(z, butterflies, twiddles)
+        _real_power(z, twiddles, frames)
+        _filter(frames, bank, sums)
+        filled = min(length, len(energy) - first)
+        for band in range(len(results)):
+            target = bands[band, first:] if band < len(bands) else energy[first:]
+            for lane in lanes(filled):
+                target[lane] = results[band, lane]
 
-    for first in range(0, len(energy), LANES):
-        lanes = LANES if first + LANES < len(energy) else len(energy) - first
 
-        # A column for each hop. Frames overlap, so this turns far fewer samples than they hold.
-        for column in range(lanes + (width - 1) // hop):
-            start = first_sample + (first + column) * hop
-            if 0 <= start <= length - len(hops):
-                for n in range(len(hops)):
-                    hops[n, column] = samples[np.uint64(start + n)]
-            else:
-                for n in range(len(hops)):
-                    at = start + n if start + n >= 0 else -1 - start - n
-                    at = at if at < length else 2 * length - 1 - at
-                    hops[n, column] = samples[at if at > 0 else 0]
+@light_kernel
+def _block(rows: int, length: int) -> Array:
+    """It starts on a cache line."""
+    memory = np.empty(rows * length + 16, np.float32)
+    return memory[16 - int(memory.ctypes.data % 64) // 4 :][: rows * length].reshape(rows, length)
 
-        # Until the FFT is done, two rows of `power` serve for each frame's sums.
-        for lane in range(LANES):
-            power[MEAN, lane] = power[ENERGY, lane] = 0
-        for n in range(width if remove_dc else 0):
-            row, column = n % hop, n // hop
-            for lane in range(LANES):  # exact for a constant, which must give silence
-                power[MEAN, lane] += hops[row, np.uint64(column + lane)] - hops[0, lane]
-        for lane in range(LANES if remove_dc else 0):
-            power[MEAN, lane] = hops[0, lane] + power[MEAN, lane] / np.float32(width)
-        for n in range(width):
-            before = n - 1 if n else 0
-            row, column, last_row, last_column = n % hop, n // hop, before % hop, before // hop
-            target, weight = rows[n], window[n]
-            for lane in range(LANES):
-                value = hops[row, np.uint64(column + lane)] - power[MEAN, lane]
-                previous = hops[last_row, np.uint64(last_column + lane)] - power[MEAN, lane]
-                power[ENERGY, lane] += value * value
-                z[target, lane] = (value - emphasis * previous) * weight
-        for lane in range(lanes):
-            energy[np.uint64(first + lane)] = power[ENERGY, lane]
-        for n in range(width, 2 * half):
-            target = rows[n]
-            for lane in range(LANES):
-                z[target, lane] = 0
 
-        for step in range(len(butterflies)):
-            a, b, k = butterflies[step, 0], butterflies[step, 1], butterflies[step, 2]
-            cos, sin = twiddles[k, 0], twiddles[k, 1]
-            for lane in range(LANES):
-                real, imaginary = z[a, lane], z[a + 1, lane]
-                turned_real = cos * z[b, lane] - sin * z[b + 1, lane]
-                turned_imaginary = sin * z[b, lane] + cos * z[b + 1, lane]
-                z[a, lane], z[a + 1, lane] = real + turned_real, imaginary + turned_imaginary
-                z[b, lane], z[b + 1, lane] = real - turned_real, imaginary - turned_imaginary
+@light_kernel
+def _mirrored(samples: Array, start: int, count: int) -> Array:
+    if 0 <= start <= len(samples) - count:
+        return samples[start : start + count]
+    piece, places = np.empty(count, np.float32), np.arange(start, start + count)
+    for n in lanes(count):
+        place = np.maximum(places[n], -1 - places[n])
+        piece[n] = samples[np.maximum(np.minimum(place, 2 * len(samples) - 1 - place), 0)]
+    return piece
 
-        # Bins k and half - k of the complex FFT hold the spectra of the even and the odd samples.
-        for k in range(half + 1):
-            a, b = 2 * k & (2 * half - 1), -2 * k & (2 * half - 1)
-            cos, sin = twiddles[k, 0], twiddles[k, 1]
-            for lane in range(LANES):
-                odd_real = z[a + 1, lane] + z[b + 1, lane]
-                odd_imaginary = z[b, lane] - z[a, lane]
-                real = z[a, lane] + z[b, lane] + cos * odd_real - sin * odd_imaginary
-                imaginary = z[a + 1, lane] - z[b + 1, lane] + sin * odd_real + cos * odd_imaginary
-                power[k, lane] = np.float32(0.25) * (real * real + imaginary * imaginary)
 
-        for band in range(len(bank)):
-            for lane in range(LANES):
-                z[0, lane] = 0
-            for k in range(spans[band, 0], spans[band, 1]):
-                weight = bank[band, k]
-                for lane in range(LANES):
-                    z[0, lane] += weight * power[k, lane]
-            for lane in range(lanes):
-                bands[band, np.uint64(first + lane)] = z[0, lane]
+@light_kernel
+def _windowed(
+    frames: Any, remove_dc: bool, emphasis: np.float32, window: Array, rows: Array, z: Any
+) -> Any:
+    """Puts the FFT's inputs in their `rows` of `z`, and returns the frames' energies."""
+    zero = frames[0] - frames[0]
+    mean = energy = zero
+    if remove_dc:
+        for n in range(len(window)):  # exact for a constant, which must give silence
+            mean = mean + (frames[n] - frames[0])
+        mean = frames[0] + mean * np.float32(1 / len(window))
+    previous = frames[0] - mean
+    for n in range(len(window)):
+        value = frames[n] - mean
+        z[rows[n]] = (value - emphasis * previous) * window[n]
+        energy, previous = energy + value * value, value
+    for row in rows[len(window) :]:
+        z[row] = zero
+    return energy
+
+
+@light_kernel
+def _fft(z: Any, butterflies: Array, twiddles: Array) -> None:
+    """In place. A complex number is two rows."""
+    for step in range(len(butterflies)):
+        a, span, k = butterflies[step, 0], butterflies[step, 1], butterflies[step, 2]
+        if not span:
+            z[a], z[a + 2] = z[a] + z[a + 2], z[a] - z[a + 2]
+            z[a + 1], z[a + 3] = z[a + 1] + z[a + 3], z[a + 1] - z[a + 3]
+            continue
+        b, c, d = a + span, a + span + span, a + span + span + span
+        br, bi, cr, ci, dr, di = z[b], z[b + 1], z[c], z[c + 1], z[d], z[d + 1]
+        if k:
+            br, bi = _turned(br, bi, twiddles[2 * k, 0], twiddles[2 * k, 1])
+            cr, ci = _turned(cr, ci, twiddles[k, 0], twiddles[k, 1])
+            dr, di = _turned(dr, di, twiddles[3 * k, 0], twiddles[3 * k, 1])
+        pr, pi, qr, qi = z[a] + br, z[a + 1] + bi, z[a] - br, z[a + 1] - bi
+        sr, si, tr, ti = cr + dr, ci + di, cr - dr, ci - di
+        z[a], z[a + 1], z[c], z[c + 1] = pr + sr, pi + si, pr - sr, pi - si
+        z[b], z[b + 1], z[d], z[d + 1] = qr + ti, qi - tr, qr - ti, qi + tr
+
+
+@light_kernel
+def _turned(real: Any, imaginary: Any, cos: np.float32, sin: np.float32) -> tuple[Any, Any]:
+    return cos * real - sin * imaginary, sin * real + cos * imaginary
+
+
+@light_kernel
+def _real_power(z: Any, twiddles: Array, power: Any) -> None:
+    """Bins k and half - k of the complex FFT hold the spectra of the even and the odd samples."""
+    half, quarter = len(z) // 2, np.float32(0.25)
+    for k in range(half // 2 + 1):
+        a, b = 2 * k & (2 * half - 1), -2 * k & (2 * half - 1)
+        er, ei = z[a] + z[b], z[a + 1] - z[b + 1]
+        tr, ti = _turned(z[a + 1] + z[b + 1], z[b] - z[a], twiddles[k, 0], twiddles[k, 1])
+        pr, pi, qr, qi = er + tr, ei + ti, er - tr, ei - ti
+        power[k], power[half - k] = quarter * (pr * pr + pi * pi), quarter * (qr * qr + qi * qi)
+
+
+@light_kernel
+def _filter(power: Any, bank: tuple, sums: Any) -> None:
+    weights, leading_zeros, trailing_zeros = bank
+    for band in range(len(weights)):
+        low, high = leading_zeros[band], weights.shape[1] - trailing_zeros[band]
+        total = weights[band, low] * power[low]
+        for k in range(low + 1, high):
+            total = total + weights[band, np.uint32(k)] * power[np.uint32(k)]
+        sums[band] = total

@@ -28,6 +28,7 @@ from kaldi_steps import MFCC, VAD
 
 KALDI_SHAPE = "--config", Path(__file__).resolve().parents[2] / "recipes/kaldi-shape.toml"
 LIBRARIES = "msgspec, numba, numpy, onnxruntime, scipy.linalg, soxr, threadpoolctl, typer"
+LIBRARIES += ", pydantic.type_adapter"  # which Typer loads as it parses
 VARIANTS = {
     "pca": ("ivector.iterations=0",),
     "em1": ("ivector.iterations=1",),
