@@ -39,6 +39,12 @@ def available_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def thread_count() -> int:
+    """Of the maps that are started here."""
+    pool = _threads.get()
+    return pool.width if pool else available_cores()
+
+
 @contextmanager
 def workers(jobs: int | None = None) -> Iterator[None]:
     """Run the maps inside on `jobs` threads: by default the enclosing choice, or every core."""
@@ -100,8 +106,9 @@ def blocks(total: int, size: int) -> list[slice]:
 
 
 def on_remote_worker[T, R](function: Callable[[T], R], item: T) -> R:
-    """How a cluster's worker runs a task, to get the result that a thread here would."""
+    """How another process runs a task, to get the result that a thread here would."""
     load_blas().limit(limits=1)
+    _keep_freed_memory()
     return _serially(function, item)
 
 

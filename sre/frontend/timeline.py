@@ -1,6 +1,7 @@
 """Some regions of a cut laid end to end, and the times on both sides of that splice."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,6 @@ class Timeline:
         """Where times of the splice lie in the cut."""
         return np.interp(times, self._edges, self.regions.ravel())
 
-    @property
+    @cached_property
     def _edges(self) -> Array:
         return np.repeat(np.append(0, np.diff(self.regions).cumsum()), 2)[1:-1]

@@ -1,8 +1,8 @@
 """The features of a training set, computed once and kept on disk in shards."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -13,9 +13,10 @@ import numpy as np
 
 from sre.augment.settings import CLEAN
 from sre.core.errors import BadAudio, SreError, examples
+from sre.core.helpers import helped
 from sre.core.model import Array, Model
 from sre.core.parallel import cluster_map, parallel_map
-from sre.core.segment import Segment
+from sre.core.segment import Pipe, Segment
 from sre.core.vectors import Selection, Vectors, label_columns, matching, quality_columns
 from sre.frontend.cut import naming
 from sre.frontend.frontend import Frontend
@@ -32,8 +33,11 @@ Maker = Frontend | SpeechFinder  # of frames, or of quality measures
 
 
 class _Made(NamedTuple):
-    frames: Array
+    packed: Array
     quality: dict[str, float]
+
+
+_Order = tuple[Segment, Sequence[Path]]  # a cut, and the folders that lack it
 
 
 class ShardIndex(Model, frozen=True, tag="ShardIndex"):
@@ -112,7 +116,11 @@ class FeatureStore:
             for number, segments in enumerate(data.shards)
             if not all(_is_stored(folder, number) for folder in distinct)
         ]
-        list(cluster_map(partial(_write_shard, distinct, data.read), tasks, "Features"))
+        make = partial(_attempt, distinct, data.read)
+        # Each helper would get its own copy of audio that is held in memory.
+        in_files = all(isinstance(it.audio, Path | Pipe) for it in data.segments)
+        with helped(make) if in_files else nullcontext(make) as attempt:
+            list(cluster_map(partial(_write_shard, list(distinct), attempt), tasks, "Features"))
         reported: set[str] = set()
         sets = {folder: self._open(folder, reported) for folder in distinct}
         self._measured = sets[folders[0]].cuts
@@ -141,7 +149,7 @@ class FeatureStore:
                 if _is_stored(folder, number):
                     faults = load_model(_index_path(folder, number), ShardIndex).faults
                     failed += [segment for segment in segments if segment.id in faults]
-            usable = parallel_map(partial(_is_usable, maker, self._data.read), failed)
+            usable = parallel_map(partial(_is_usable, folder, maker, self._data.read), failed)
             if not (mended := [segment.id for segment in compress(failed, usable)]):
                 return folder
             key = digest(key, mended)
@@ -170,10 +178,12 @@ class FeatureStore:
 
 
 def _write_shard(
-    makers: dict[Path, Maker], read: CutReader, task: tuple[int, Sequence[Segment]]
+    folders: Sequence[Path],
+    attempt: Callable[[_Order], list[_Made | str]],
+    task: tuple[int, Sequence[Segment]],
 ) -> None:
     number, segments = task
-    folders = [folder for folder in makers if not _is_stored(folder, number)]
+    folders = [folder for folder in folders if not _is_stored(folder, number)]
     shapes: list[list[tuple[int, ...]]] = [[] for _ in folders]
     quality: list[list[dict[str, float]]] = [[] for _ in folders]
     faults: list[dict[str, str]] = [{} for _ in folders]
@@ -181,41 +191,43 @@ def _write_shard(
         paths = [stack.enter_context(atomic_path(_frames_path(it, number))) for it in folders]
         files = [stack.enter_context(path.open("wb")) for path in paths]
         for segment in segments:
-            for at, outcome in enumerate(_attempt([makers[f] for f in folders], segment, read)):
+            for at, outcome in enumerate(attempt((segment, folders))):
                 if isinstance(outcome, str):
                     faults[at][segment.id] = outcome
                     continue
-                files[at].write(pack_frames(outcome.frames).ravel().data)
-                shapes[at].append(outcome.frames.shape)
+                files[at].write(outcome.packed.ravel().data)
+                shapes[at].append(outcome.packed.shape)
                 quality[at].append(outcome.quality)
     for at, folder in enumerate(folders):
-        lengths, dimensions = np.array(shapes[at], int).reshape(-1, 2).T
+        rows, dimensions = np.array(shapes[at], int).reshape(-1, 2).T
         _require_one_dimension(set(dimensions.tolist()))
-        index = ShardIndex(lengths, int(dimensions.max(initial=0)), quality[at], faults[at])
+        dimension = int(dimensions.max(initial=0))
+        index = ShardIndex(rows - HEADER_ROWS, dimension, quality[at], faults[at])
         save_model(_index_path(folder, number), index)
 
 
-def _attempt(makers: Sequence[Maker], segment: Segment, read: CutReader) -> list[_Made | str]:
+def _attempt(makers: dict[Path, Maker], read: CutReader, order: _Order) -> list[_Made | str]:
     """What each makes of the cut, or its own fault, whichever others run beside it."""
+    segment, folders = order
     try:
         cut = read(segment)
     except BadAudio as error:
-        return [str(error)] * len(makers)
+        return [str(error)] * len(folders)
 
     def make(maker: Maker) -> _Made | str:
         try:
             with naming(segment):
                 if isinstance(maker, SpeechFinder):
-                    return _Made(np.empty((0, 0), np.float32), maker.quality(cut))
-                return _Made(cut.features(maker).frames, {})
+                    return _Made(pack_frames(np.empty((0, 0))), maker.quality(cut))
+                return _Made(pack_frames(cut.features(maker).frames), {})
         except BadAudio as error:
             return str(error)
 
-    return [make(maker) for maker in makers]
+    return [make(makers[folder]) for folder in folders]
 
 
-def _is_usable(maker: Maker, read: CutReader, segment: Segment) -> bool:
-    return isinstance(_attempt([maker], segment, read)[0], _Made)
+def _is_usable(folder: Path, maker: Maker, read: CutReader, segment: Segment) -> bool:
+    return isinstance(_attempt({folder: maker}, read, (segment, [folder]))[0], _Made)
 
 
 def _require_one_dimension(dimensions: set[int]) -> None:

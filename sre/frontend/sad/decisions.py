@@ -20,7 +20,9 @@ def widen(speech: Array, frames: int) -> Array:
 
 def to_spans(speech: Array, step: float) -> Array:
     """(runs, 2) start and end times, for frames `step` seconds apart."""
-    return np.flatnonzero(np.diff(speech, prepend=False, append=False)).reshape(-1, 2) * step
+    padded = np.zeros(len(speech) + 2, bool)
+    padded[1:-1] = speech
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2) * step
 
 
 def join_spans(spans: Array, gap: float) -> Array:
