@@ -15,6 +15,7 @@ from sre.backends.mmi import (
     discriminative_means,
 )
 from sre.backends.scatter import (
+    ROWS_PER_TASK,
     between_sessions,
     between_speakers,
     diagonalise,
@@ -29,6 +30,7 @@ from sre.backends.transforms import Chain, LengthNorm, affine
 from sre.core.errors import SreError
 from sre.core.groups import Groups
 from sre.core.model import Array, Settings
+from sre.core.parallel import blocks
 from sre.core.vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -103,7 +105,10 @@ def train_plda(settings: PldaSettings, vectors: Vectors) -> Plda:
     """From vectors with speaker labels, or with speakers that clustering finds."""
     whitening = train_whitening(vectors.array, rescale=settings.whiten)
     chain = Chain((whitening, LengthNorm()) if settings.length_norm else (whitening,))
-    vectors = vectors.with_array(chain.tests(vectors.array))
+    rows = np.empty((len(vectors), chain.tests(vectors.array[:1]).shape[1]), vectors.array.dtype)
+    for at in blocks(len(rows), 4 * ROWS_PER_TASK):  # each step would copy them all
+        rows[at] = chain.tests(vectors.array[at])
+    vectors = vectors.with_array(rows)
     if settings.speakers == "clusters":
         vectors = find_speakers(vectors, settings.cluster_threshold)
         if not has_repeated_speakers(vectors):

@@ -16,8 +16,8 @@ PRIOR_CUTS = 3  # for each dimension: what the identity is worth to a within-spe
 RANK_TOLERANCE = 1e-10  # of the largest variance; float32 rounding leaves about 1e-14
 
 
-def scatter(rows: Array) -> Array:
-    """RᵀR in float64."""
+def scatter(rows: Array, centres: Array | None = None, owners: Array | None = None) -> Array:
+    """RᵀR in float64, of the rows less one centre, or of each less its owner's."""
     if rows.shape[1] > MAX_DIMENSION:
         raise SreError(
             f"vectors of dimension {rows.shape[1]} are too long for a covariance matrix (at most "
@@ -25,7 +25,8 @@ def scatter(rows: Array) -> Array:
         )
 
     def of_block(at: slice) -> Array:
-        block = rows[at].astype(np.float64)
+        own = centres if owners is None or centres is None else centres[owners[at]]
+        block = (rows[at] if own is None else rows[at] - own).astype(np.float64)
         return block.T @ block
 
     zero = np.zeros((rows.shape[1],) * 2)
@@ -34,7 +35,7 @@ def scatter(rows: Array) -> Array:
 
 def covariance(rows: Array) -> Array:
     """(count, dimension) to (dimension, dimension), about the mean and divided by the count."""
-    return scatter(rows - rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)) / len(rows)
+    return scatter(rows, rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)) / len(rows)
 
 
 def shrink(matrix: Array, share: float) -> Array:
@@ -103,7 +104,7 @@ def within_speakers(vectors: Vectors, *, shrinkage: float | None = None) -> Arra
     """The covariance of cuts about their speaker's mean. Few cuts get more shrinkage."""
     rows, speakers = vectors.array, Groups.of(vectors.label("speaker"))
     freedom = len(rows) - len(speakers)
-    within = scatter(rows - speakers.means(rows)[speakers.index]) / freedom
+    within = scatter(rows, speakers.means(rows), speakers.index) / freedom
     if np.trace(within) <= RANK_TOLERANCE * np.mean(np.square(rows[:ROWS_PER_TASK])):
         raise SreError(
             "each speaker's vectors are all the same: speakers with two or more different cuts "
@@ -132,5 +133,5 @@ def between_sessions(vectors: Vectors) -> Array:
             "or set it to 0"
         )
     means = sessions.means(vectors.array)
-    matrix = scatter(means - owners.means(means)[owners.index]) / freedom
+    matrix = scatter(means, owners.means(means), owners.index) / freedom
     return shrink(matrix, prior_share(len(matrix), freedom))

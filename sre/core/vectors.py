@@ -19,7 +19,7 @@ class Vectors:
     """A vector for each cut. An id repeats only where one cut enrols several models."""
 
     ids: list[str]
-    array: Array  # (cuts, dimension) float32; in training, `FiledRows` if they are long
+    array: Array  # (cuts, dimension) float32; in training, `FiledRows` if they are large
     labels: dict[str, Array] = field(default_factory=dict)  # strings as on Segment, "" if unknown
     quality: dict[str, Array] = field(default_factory=dict)  # floats: duration, snr, reverberation
     fingerprint: str | None = None  # of the extractor; None for other toolkits' vectors

@@ -36,6 +36,8 @@ class IvectorSettings(Settings, frozen=True):
 
     rank: Annotated[int, Meta(ge=1, le=4096)] | None = None
     scale: Annotated[float, Meta(gt=0)] = 1.0  # multiplies a rank chosen from the data
+    most: Annotated[int, Meta(ge=1)] | None = None  # and this limits it
+    cuts: Annotated[int, Meta(ge=100)] | None = None  # at most so many train it, drawn at random
     iterations: Annotated[int, Meta(ge=0)] = 2  # of EM; 0 is PCA alone
     exact_covariances: bool = False  # EM uses each cut's full posterior covariance
     spare_speakers: bool = False  # leave out those who will calibrate, if enough others remain

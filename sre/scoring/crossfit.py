@@ -88,8 +88,7 @@ def score_held_out(
     domains: Sequence[Vectors] | None = None,
 ) -> HeldOutScores:
     pool = _shared_cuts(development or part_vectors)
-    labelled = [it.with_array(it.array[:, :0]) for it in part_vectors]
-    both = Vectors.concatenate(labelled), pool[0]
+    both = _every_cut(part_vectors), pool[0]
     family = families(
         np.concatenate([vectors.label("speaker") for vectors in both]),
         np.concatenate([sources(vectors) for vectors in both]),
@@ -158,6 +157,15 @@ def _copies_by_domain(pool: Vectors, domains: Vectors) -> list[dict[int, int]]:
         if source in row_of:
             copies.setdefault(domain, {})[row_of[source]] = row
     return list(copies.values())
+
+
+def _every_cut(parts: Sequence[Vectors]) -> Vectors:
+    """The ids and labels of the cuts that any part has."""
+    pieces: list[Vectors] = []
+    for vectors in parts:
+        seen = {name for piece in pieces for name in piece.ids}
+        pieces.append(_without(seen, vectors.with_array(vectors.array[:, :0])))
+    return Vectors.concatenate(pieces)
 
 
 def _shared_cuts(parts: Sequence[Vectors]) -> Sequence[Vectors]:

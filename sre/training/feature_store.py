@@ -1,7 +1,7 @@
 """The features of a training set, computed once and kept on disk in shards."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -121,8 +121,10 @@ class FeatureStore:
         in_files = all(isinstance(it.audio, Path | Pipe) for it in data.segments)
         with helped(make) if in_files else nullcontext(make) as attempt:
             list(cluster_map(partial(_write_shard, list(distinct), attempt), tasks, "Features"))
+        sets: dict[Path, FeatureSet] = {}
         reported: set[str] = set()
-        sets = {folder: self._open(folder, reported) for folder in distinct}
+        for folder in distinct:
+            sets[folder] = _sharing_cuts(self._open(folder, reported), sets.values())
         self._measured = sets[folders[0]].cuts
         self._sets = {it.key: sets[own] for it, own in zip(frontends, folders[1:], strict=True)}
 
@@ -175,6 +177,12 @@ class FeatureStore:
                 log.warning("skipped %s", fault)
         reported.update(faults)
         return FeatureSet(folder.name, Vectors.concatenate(pieces), shards)
+
+
+def _sharing_cuts(features: FeatureSet, others: Iterable[FeatureSet]) -> FeatureSet:
+    """Front ends mostly keep the same cuts, whose labels would be most of a large job's memory."""
+    same = (it.cuts for it in others if it.cuts.ids == features.cuts.ids)
+    return replace(features, cuts=next(same, features.cuts))
 
 
 def _write_shard(

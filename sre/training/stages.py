@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 FEWEST_FRAMES = 10  # for each component
 RESIDUAL_RANK = 100
 LONGEST_IN_MEMORY = 4096  # dimensions; longer vectors have no covariance, and are read as needed
+MOST_IN_MEMORY = 2**24  # numbers in a part's vectors; more are read as needed too
 SPARE_SPEAKERS = 200  # must remain to train an extractor, for those who calibrate to be spared
 
 
@@ -82,7 +84,9 @@ def extractor_stage(
             return train_ipdf(settings, ubm.gmm, shards, features.cuts.label("speaker"))
 
     def total_variability(settings: IvectorSettings, cuts: FeatureSet) -> TotalVariability:
-        shards, rank = statistics(cuts), settings.rank or round(settings.scale * usual_rank) or 1
+        suitable = min(round(settings.scale * usual_rank) or 1, settings.most or sys.maxsize)
+        cuts = _at_most(settings.cuts or sys.maxsize, cuts)
+        shards, rank = statistics(cuts), settings.rank or suitable
         log.info("extractor: rank %d, for %s cuts", rank, f"{len(cuts.lengths):,}")
         with timed("extractor"):
             model = train_total_variability(settings, ubm.gmm, shards, rank)
@@ -92,9 +96,8 @@ def extractor_stage(
 
     def residual(settings: ResidualSettings) -> Residual:
         rank = settings.rank or math.ceil(settings.scale * min(usual_rank / 2, RESIDUAL_RANK))
-        subspace = IvectorSettings(rank=rank, iterations=0, half_precision=True)
-        cuts = _at_most(settings.cuts, features.take(_not_calibrating(features)))
-        return Residual(total_variability(subspace, cuts))
+        subspace = IvectorSettings(rank=rank, cuts=settings.cuts, iterations=0, half_precision=True)
+        return Residual(total_variability(subspace, features.take(_not_calibrating(features))))
 
     if isinstance(settings, IpdfSettings):
         return workspace.model(path, Ipdf, partial(ipdf, settings))
@@ -132,7 +135,8 @@ def vectors_stage(
             list(cluster_map(partial(_write_vectors, ubm, extractor), tasks, "Vectors"))
     filed = FiledRows.of(paths, [len(it.lengths) for it in shards], extractor.dimension)
     rows = filed[np.argsort(np.argsort(~heard, kind="stable"))]
-    array = rows if extractor.dimension > LONGEST_IN_MEMORY else np.asarray(rows)
+    is_large = extractor.dimension > LONGEST_IN_MEMORY or math.prod(rows.shape) > MOST_IN_MEMORY
+    array = rows if is_large else np.asarray(rows)
     return Vectors(features.cuts.ids, array, features.cuts.labels, fingerprint=fingerprint)
 
 

@@ -165,3 +165,21 @@ def test_the_network_learns_what_lies_some_steps_away():
     network = fit_convolutions(list(inputs[:390]), list(targets[:390]), epochs=2)
     found = np.array([network.log_odds(rows) > 0 for rows in inputs[390:]])
     assert (found == targets[390:])[:, 2:].mean() > 0.9
+
+
+def test_a_chord_is_no_voice_even_where_the_network_takes_it_for_one(detector):
+    rng, times = np.random.default_rng(0), np.arange(2400) / RATE
+
+    def chords(hertz):
+        roots = hertz * 2 ** (rng.integers(12, size=16) / 12)
+        phases = 2 * np.pi * np.multiply.outer(np.outer([1, 1.26, 1.5], roots), times)
+        notes = (np.sin(phases) + np.sin(2 * phases) / 2).sum(axis=0)
+        return (notes * np.hanning(len(times))).ravel().astype(np.float32)
+
+    tunes = [chords(hertz) for hertz in range(150, 300, 30)]
+    trusting = msgspec.structs.replace(detector, least_glide=0.0)
+    assert any(len(trusting.spans(Recording(it, RATE))) for it in tunes)
+    for tune in tunes:
+        assert not len(detector.spans(Recording(tune, RATE)))
+        spans = detector.spans(Recording(np.r_[tune, ANN * tune.std()], RATE))
+        assert share(spans, 4.8, 9.8) > 0.75

@@ -46,6 +46,11 @@ def voice_cues(samples: Array) -> Array:
     return cues.T
 
 
+def gliding(cues: Array) -> Array:
+    """How far the partials move from each frame to the next, up or down, from its `voice_cues`."""
+    return np.abs(cues[:, 2 * FILTERS + 1 : 2 * FILTERS + BAND_CUES : len(LAGS) + 2]).mean(axis=1)
+
+
 _SIZES = (2 * FILTERS, BAND_CUES, PITCH_CUES)
 _WEIGHTS = (0.9 ** np.arange(HARMONICS)).astype(np.float32)
 

@@ -13,7 +13,7 @@ from sre.core.model import Array, Model
 from sre.frontend.contours import moving_average
 from sre.frontend.recording import Recording
 from sre.frontend.sad.convolutions import Convolutions
-from sre.frontend.sad.cues import CUES, FRAMING, RATE, voice_cues
+from sre.frontend.sad.cues import CUES, FRAMING, RATE, gliding, voice_cues
 from sre.frontend.sad.decisions import join_spans, to_mask, to_spans, viterbi
 from sre.frontend.sad.two_channel import multi_band_sad, standard_analysis
 
@@ -36,6 +36,7 @@ class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
     two_talkers_db: float = 10.0  # these three are the options of `multi_band_sad`
     tie_db: float = 3.0
     leak_db: float = 6.0
+    least_glide: float = 0.1  # of what is heard within a second; voices have 0.2 or so
 
     def spans(self, recording: Recording) -> Array:
         """(count, 2) starts and ends of voice in seconds, in order and apart, at any sample rate.
@@ -51,13 +52,19 @@ class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
     def log_odds(self, recording: Recording) -> Array:
         """That there is a voice, for each whole 40 ms."""
         samples, rate = recording.samples, recording.rate
-        pieces = [np.empty(0, np.float32)]
+        pieces = [np.empty((2, 0), np.float32)]
         for start in range(0, math.ceil(len(samples) / rate), BLOCK):
             lead = min(start, OVERLAP)
             block = samples[(start - lead) * rate : (start + BLOCK + OVERLAP) * rate]
-            log_odds = self.network.log_odds(voice_inputs(block, rate))
-            pieces.append(log_odds[lead * STEPS_A_SECOND :][: BLOCK * STEPS_A_SECOND])
-        return np.concatenate(pieces)
+            inputs = voice_inputs(block, rate)
+            both = np.array([self.network.log_odds(inputs), gliding(inputs)])
+            pieces.append(both[:, lead * STEPS_A_SECOND :][:, : BLOCK * STEPS_A_SECOND])
+        log_odds, glides = np.hstack(pieces)
+        # The network takes some swelling chords for a voice, but no voice holds its partials so still.
+        heard = log_odds > self.threshold
+        is_held = moving_average(heard * (glides - self.least_glide), STEPS_A_SECOND) < 0
+        log_odds[heard & is_held] = -self.surest
+        return log_odds
 
     def _heard(self, recording: Recording) -> Array:
         log_odds = self.log_odds(recording)
