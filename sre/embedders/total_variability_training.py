@@ -27,8 +27,10 @@ from sre.embedders.total_variability import (
 from sre.gmm.mixture import Gmm
 
 RELEVANCE = 4.0  # of the MAP offsets that PCA sees
+LEAST_COUNT = 0.2  # frames; a third of a short cut's counts are smaller, and weigh little
 
-Supervectors = Callable[[Stats, slice], Array]
+type _Sparse = tuple[Array, Array]  # counts, and offsets that are zero wherever those are
+type Supervectors = Callable[[Stats, slice], _Sparse]
 
 
 class IvectorSettings(Settings, frozen=True):
@@ -66,7 +68,7 @@ def principal_components(
     The rank falls short of `rank` where the data has fewer directions.
     """
     whitening = Whitening(gmm.means.astype(np.float32), (gmm.variances**-0.5).astype(np.float32))
-    supervectors = partial(_supervectors, whitening, np.sqrt(gmm.weights).astype(np.float32))
+    supervectors = partial(_map_offsets, whitening, np.sqrt(gmm.weights).astype(np.float32))
     cuts, shrinkage = 0, np.zeros(len(gmm))
     for stats in (shard() for shard in shards):
         cuts += len(stats)
@@ -108,10 +110,11 @@ def em_step(
     """One iteration, with the minimum-divergence step.
 
     The posterior means are always exact. Unless `exact`, each posterior covariance is taken to be
-    diagonal, which it nearly is on the axes that this step leaves, and which halves the work.
+    diagonal, which it nearly is on the axes that this step leaves, and which halves the work. A
+    component is then also fitted without the cuts that give it under `LEAST_COUNT` frames.
     """
     expected = _expect(model, shards, exact, title)
-    regress = partial(_regress, model.whitening, shards, expected)
+    regress = partial(_regress, model.whitening, shards, expected, exact)
     loadings = _by_components(regress, len(model.loadings), title, local=exact)
 
     scatter = _gram(expected.ivectors) / len(expected.ivectors)
@@ -133,7 +136,7 @@ def _expect(
     uncertainty, total = np.zeros((len(model.loadings), width), np.float32), np.zeros(width)
 
     def add(counts: Array, covariances: Array, at: slice) -> None:
-        add_cross(uncertainty[at], np.ascontiguousarray(counts[:, at]), covariances)
+        add_cross(uncertainty[at], _counted(counts[:, at], exact), covariances)
 
     ivectors = []
     posteriors = partial(_posteriors, model, exact)
@@ -152,7 +155,11 @@ def _posteriors(
 
 
 def _regress(
-    whitening: Whitening, shards: Sequence[Shard[Stats]], expected: Expectation, at: slice
+    whitening: Whitening,
+    shards: Sequence[Shard[Stats]],
+    expected: Expectation,
+    exact: bool,
+    at: slice,
 ) -> Array:
     """The M step for some components: each is a least-squares fit of its offsets to i-vectors."""
     from sre.embedders.kernels import add_crosses, solve_regressions
@@ -160,10 +167,14 @@ def _regress(
     crosses = np.zeros((*whitening.means[at].shape, expected.ivectors.shape[1]), np.float32)
     counts = []
     for stats, ivectors in _with_rows(shards, expected.ivectors):
-        counts.append(stats.counts[:, at].copy())
+        counts.append(_counted(stats.counts[:, at], exact))
         add_crosses(counts[-1], whitening.offsets(stats, at), ivectors, crosses)
     solve_regressions(np.vstack(counts), expected.ivectors, expected.uncertainty[at], crosses)
     return crosses
+
+
+def _counted(counts: Array, exact: bool) -> Array:
+    return counts * (counts >= (0 if exact else LEAST_COUNT))
 
 
 def _square(covariance: Array, rank: int) -> Array:
@@ -174,25 +185,33 @@ def _square(covariance: Array, rank: int) -> Array:
     return square
 
 
-def _supervectors(whitening: Whitening, root_weights: Array, stats: Stats, at: slice) -> Array:
-    scales = root_weights[at] / (stats.counts[:, at] + np.float32(RELEVANCE))
-    offsets = whitening.offsets(stats, at)
-    offsets *= scales[:, :, None]
-    return offsets.reshape(len(stats), -1)
+def _map_offsets(whitening: Whitening, root_weights: Array, stats: Stats, at: slice) -> _Sparse:
+    counts, offsets = np.array(stats.counts[:, at]), whitening.offsets(stats, at)
+    offsets *= (root_weights[at] / (counts + np.float32(RELEVANCE)))[:, :, None]
+    return counts, offsets
 
 
 def _combine_supervectors(
     supervectors: Supervectors, shards: Sequence[Shard[Stats]], basis: Array, at: slice
 ) -> Array:
-    total = sum(supervectors(stats, at).T @ rows for stats, rows in _with_rows(shards, basis))
-    return np.reshape(total, (at.stop - at.start, -1, basis.shape[1]))
+    from sre.embedders.kernels import add_crosses
+
+    total = np.zeros((*shards[0]().sums[0, at].shape, basis.shape[1]), np.float32)
+    for stats, rows in _with_rows(shards, basis):
+        add_crosses(*supervectors(stats, at), rows, total)
+    return total
 
 
 def _project_supervectors(
     supervectors: Supervectors, directions: Array, shard: Shard[Stats]
 ) -> Array:
-    stats, runs = shard(), blocks(len(directions), COMPONENTS_AT_ONCE)
-    return reduce(np.add, (supervectors(stats, at) @ _flat(directions[at]) for at in runs))
+    from sre.embedders.kernels import add_projections
+
+    stats = shard()
+    total = np.zeros((len(stats), directions.shape[2]), np.float32)
+    for at in blocks(len(directions), COMPONENTS_AT_ONCE):
+        add_projections(*supervectors(stats, at), directions[at], total)
+    return total
 
 
 def _with_rows(shards: Sequence[Shard[Stats]], rows: Array) -> Iterator[tuple[Stats, Array]]:

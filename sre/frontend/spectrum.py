@@ -16,6 +16,8 @@ from sre.core.model import Array
 from sre.core.simd import as_rows, gather_frames, row_length
 from sre.frontend.settings import Window
 
+_margins: dict[int, tuple[Array, Array, Array]] = {}
+
 
 @dataclass(frozen=True)
 class Framing:
@@ -50,22 +52,30 @@ def fft_size(width: int) -> int:
 def filtered_power(samples: Array, framing: Framing, bank: Array) -> tuple[Array, Array]:
     """`bank @ |FFT|²` as (filters, frames), and each frame's energy before emphasis and window.
 
-    `bank` is (filters, size/2 + 1) float32, for an FFT size that is a power of two.
+    `bank` is (filters, size/2 + 1) float32, for an FFT size that is a power of two. It is kept
+    for good, so make it once and never change it.
     """
     samples = np.require(samples, np.float32, ["C", "W"])
     count = framing.count(len(samples))
     bands, energy = np.empty((len(bank), count), np.float32), np.empty(count, np.float32)
-    used = bank != 0  # most of a bank is zeros, outside one span of each band
     _filtered_power(
         samples,
         (framing.first_sample, framing.hop, framing.remove_dc, np.float32(framing.pre_emphasis)),
         _window(framing.window, framing.width),
         _fft_plan(bank.shape[1] - 1),
-        (bank, used.argmax(axis=1), used[:, ::-1].argmax(axis=1)),
+        _with_margins(bank),
         bands,
         energy,
     )
     return bands, energy
+
+
+def _with_margins(bank: Array) -> tuple[Array, Array, Array]:
+    """Also how many zeros start and end each band, which is most of it."""
+    if id(bank) not in _margins:
+        used = bank != 0
+        _margins[id(bank)] = bank, used.argmax(axis=1), used[:, ::-1].argmax(axis=1)
+    return _margins[id(bank)]
 
 
 @cache

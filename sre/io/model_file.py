@@ -2,9 +2,7 @@
 
 import hashlib
 import math
-import struct
 import zipfile
-import zlib
 from pathlib import Path
 from tokenize import TokenError
 from typing import Annotated, Any
@@ -128,24 +126,11 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     entry = _stored(archive, name)
     with archive.open(entry) as member:
         np.lib.format.read_magic(member)
-        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         if math.prod(shape) * dtype.itemsize != entry.file_size - member.tell():
             raise ValueError(f"{name} does not have the size that it claims")
-        start = member.tell()
-    content = _checked_bytes(archive, entry)[start:]
-    return content.view(dtype).reshape(shape, order="F" if is_fortran else "C")
-
-
-def _checked_bytes(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
-    """In one read, which takes half the time of `zipfile`'s many copies."""
-    assert archive.fp
-    archive.fp.seek(entry.header_offset)
-    name_and_extra = struct.unpack("<26xHH", archive.fp.read(_FIRST_NAME))
-    archive.fp.seek(entry.header_offset + _FIRST_NAME + sum(name_and_extra))
-    content = np.fromfile(archive.fp, np.uint8, entry.file_size)
-    if zlib.crc32(content.data) != entry.CRC:
-        raise ValueError(f"{entry.filename} fails its checksum")
-    return content
+    with archive.open(entry) as member:  # afresh, since seeking can switch off the checksum
+        return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _damaged(path: str | Path, cause: Exception) -> SreError:

@@ -129,7 +129,7 @@ def train_classifier(name: str, vectors: Vectors) -> Classifier | None:
         return None
     chosen = np.asarray(vectors.array[rows])
     centre = chosen.mean(axis=0)
-    fit = LogisticRegression(C=10, max_iter=500)
+    fit = LogisticRegression(alpha=0.1, max_iter=500)
     fit.fit(unit_rows(chosen - centre), labels[rows])
     weights, biases = fit.coef_.T, fit.intercept_
     if len(values) == 2:  # scikit-learn then gives the log odds of the second alone

@@ -68,7 +68,7 @@ def test_without_measures_it_is_prior_weighted_logistic_regression(prior):
     key = plain_key(targets)
     calibrator = fit_calibrator(CalibrationSettings(prior=prior), [scores], key)
     weights = np.where(targets, prior / targets.mean(), (1 - prior) / (1 - targets.mean()))
-    oracle = LogisticRegression(C=1e9, tol=1e-9).fit(scores[:, None], targets, weights)
+    oracle = LogisticRegression(alpha=1e-9, tol=1e-9).fit(scores[:, None], targets, weights)
     expected = oracle.decision_function(scores[:, None]) - np.log(prior / (1 - prior))
     assert structs.replace(calibrator, limits=None).apply(
         [scores], None, None, key

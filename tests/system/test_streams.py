@@ -136,7 +136,7 @@ def test_a_cut_that_enrols_two_models_gets_one_vector(system, tiny):
     cuts = sre.read_data(tiny.test)
     vectors = system.extract([*cuts, replace(cuts[0], labels={"speaker": "other"})])
     assert vectors.label("speaker")[[0, -1]].tolist() == ["speaker100", "other"]
-    np.testing.assert_array_equal(vectors.array[0], vectors.array[-1])
+    np.testing.assert_allclose(vectors.array[0], vectors.array[-1], atol=1e-5)  # in other batches
 
 
 def test_bad_cuts_fail_a_stream_after_its_last_block(cli, system, tiny, fused_model, tmp_path):

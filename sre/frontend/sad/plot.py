@@ -1,5 +1,7 @@
 """A spectrogram with the speech decisions over it."""
 
+from functools import cache
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -17,7 +19,7 @@ def plot_speech(recording: Recording, spans: Array, *, title: str, start: float 
     framing = Framing(
         min(rate // 40, length), max(rate // 200, length // MOST_COLUMNS), "hann", 0.9
     )
-    bins = np.eye(fft_size(framing.width) // 2 + 1, dtype=np.float32)
+    bins = _single_bins(fft_size(framing.width))
     decibels = 10 * np.log10(filtered_power(recording.samples, framing, bins)[0] + 1e-20)
     top = max(decibels.max(), -100)
 
@@ -33,3 +35,8 @@ def plot_speech(recording: Recording, spans: Array, *, title: str, start: float 
     axes.set_title(f"{title}: {np.diff(spans).sum():.1f} s of speech, in green", parse_math=False)
     axes.set(xlabel="seconds", ylabel="Hz", xlim=extent[:2])
     return figure
+
+
+@cache
+def _single_bins(size: int) -> Array:
+    return np.eye(size // 2 + 1, dtype=np.float32)

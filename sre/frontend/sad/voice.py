@@ -60,7 +60,7 @@ class VoiceDetector(Model, frozen=True, tag="VoiceDetector"):
             both = np.array([self.network.log_odds(inputs), gliding(inputs)])
             pieces.append(both[:, lead * STEPS_A_SECOND :][:, : BLOCK * STEPS_A_SECOND])
         log_odds, glides = np.hstack(pieces)
-        # The network takes some swelling chords for a voice, but no voice holds its partials so still.
+        # The network takes some chords for a voice, but no voice holds its partials so still.
         heard = log_odds > self.threshold
         is_held = moving_average(heard * (glides - self.least_glide), STEPS_A_SECOND) < 0
         log_odds[heard & is_held] = -self.surest

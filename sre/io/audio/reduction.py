@@ -116,8 +116,7 @@ def _full_scale(samples: Array) -> float:
 def _channels(samples: Array, scale: float) -> Array:
     if not _is_short_integer(samples):
         return np.divide(samples.T, scale, order="C").astype(np.float32, copy=False)
-    scaled = samples.T.astype(np.float32, order="C")
-    scaled *= 2.0 ** (1 - 8 * samples.itemsize)
+    scaled = np.multiply(samples.T, np.float32(2.0 ** (1 - 8 * samples.itemsize)), order="C")
     return scaled - 1 if samples.dtype.kind == "u" else scaled
 
 

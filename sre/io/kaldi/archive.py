@@ -104,7 +104,7 @@ def archive_writer(path: str | Path) -> Iterator[Callable[[Entries], None]]:
     index = path.with_suffix(".scp")
     if index == path or index.name == "wav.scp":
         raise SreError(f"the index of {path} would overwrite {index}: choose another NAME.ark")
-    final = path.resolve()
+    final, written = path.resolve(), 0
     with (
         atomic_path(index) as temporary_index,
         atomic_path(path) as temporary,
@@ -113,16 +113,18 @@ def archive_writer(path: str | Path) -> Iterator[Callable[[Entries], None]]:
     ):
 
         def write(entries: Entries) -> None:
+            nonlocal written
             for key, array in entries:
                 if key.split() != [key]:
                     raise SreError(
                         f"the id {key!r} cannot go in {path}: Kaldi's ids have no spaces"
                     )
-                ark.write(key.encode() + b" ")
-                scp.write(f"{key}{gap_after(key)}{final}:{ark.tell()}\n")
-                ark.write(b"\0BFV " if array.ndim == 1 else b"\0BFM ")
-                ark.writelines(struct.pack("<bi", 4, size) for size in array.shape)
-                ark.write(np.ascontiguousarray(array, "<f4").data)
+                name, kind = key.encode() + b" ", b"\0BFV " if array.ndim == 1 else b"\0BFM "
+                sizes = (struct.pack("<bi", 4, size) for size in array.shape)
+                scp.write(f"{key}{gap_after(key)}{final}:{written + len(name)}\n")
+                # In one call, since after each this thread waits for the GIL.
+                values = np.ascontiguousarray(array, "<f4").data
+                written += ark.write(b"".join([name, kind, *sizes, values]))
 
         yield write
 
