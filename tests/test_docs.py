@@ -79,7 +79,7 @@ def at_home(readers_folder, tmp_path, monkeypatch, tiny, plain_model):
     """For speed, a tiny system stands in for the bundled model and for the default recipe."""
     monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "home"))
     monkeypatch.setattr("sre.system.system.bundled_path", lambda _: plain_model)
-    monkeypatch.setattr("sre.training.train.DEFAULT_CONFIG", tiny.plain)
+    monkeypatch.setattr("sre.training.start.DEFAULT_CONFIG", tiny.plain)
 
 
 def walk_through(page, cli):

@@ -14,6 +14,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
+from threading import Lock
 from types import FunctionType
 from typing import Any, cast
 
@@ -37,6 +38,7 @@ LARGEST_INTERPRETED = 2**19  # entries of a first argument
 # Sums may be reordered, which lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _interpreting = ContextVar("interpreting", default=False)
+_one_at_a_time = Lock()  # two threads would hand each other the GIL after every NumPy call
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -97,7 +99,7 @@ class _LightKernel:
             return self._compiled(first, *others)
         start, token = time.thread_time(), _interpreting.set(True)
         try:
-            with np.errstate(all="ignore"):
+            with _one_at_a_time, np.errstate(all="ignore"):
                 return self._function(first, *others)
         finally:
             _interpreting.reset(token)

@@ -12,11 +12,9 @@ from msgspec.structs import replace
 from sre.augment.copies import is_original
 from sre.augment.settings import AugmentSettings
 from sre.core.errors import SreError
-from sre.core.segment import StoredFeatures
 from sre.core.vectors import Vectors
 from sre.embedders.gmm_embedder import GmmEmbedder
-from sre.frontend.segments import build_frontend
-from sre.frontend.speech import Listener, SpeechFinder, build_speech_finder
+from sre.frontend.speech import Listener, SpeechFinder
 from sre.io.data import Data, read_data
 from sre.io.folders import require_speaker_folders
 from sre.scoring.calibration import Calibrator
@@ -25,13 +23,10 @@ from sre.scoring.scorer import Scorer, discount_shared_domains, train_scorer
 from sre.system.cluster import computing
 from sre.system.domains import domain_vectors, spared_speakers
 from sre.system.part import Part, every_part, require_suitable
-from sre.system.pretrained import first_fit_settings, is_bare, pretrained_part
 from sre.system.settings import (
-    DEFAULT_CONFIG,
     Overrides,
     PartSettings,
     SystemSettings,
-    read_settings,
 )
 from sre.system.system import System, load
 from sre.training.data import TrainingSet
@@ -45,6 +40,12 @@ from sre.training.embedders import (
 )
 from sre.training.network import require_pytorch
 from sre.training.stages import off_memory
+from sre.training.start import (
+    choose_settings,
+    require_speakers,
+    starting_part,
+    starting_speech_finder,
+)
 from sre.training.window_plda import with_window_plda
 from sre.training.workspace import open_workspace, timed
 
@@ -84,12 +85,12 @@ def train(
     main = read_data(data, allow_pipes=allow_pipes)
     own = {stage: read_data(it, allow_pipes=allow_pipes) for stage, it in stage_data.items()}
     first = own.get("ubm", main)
-    chosen = _choose_settings(config, settings, backend, earlier, first)
+    chosen = choose_settings(config, settings, backend, earlier, first)
     stages = STAGES[: STAGES.index(until or "calibration") + 1]
-    parts = [_kept(name, it, earlier, own, first) for name, it in chosen.parts.items()]
+    parts = [starting_part(name, it, earlier, own, first) for name, it in chosen.parts.items()]
     if "backend" in stages:
         require_speaker_folders(own.get("backend", main))
-        _require_speakers(own.get("backend", main), chosen)
+        require_speakers(own.get("backend", main), chosen)
     new = [chosen.parts[part.name].extractor for part in parts if not part.embedder]
     if "network" in new and not isinstance(first, Vectors):
         require_pytorch()
@@ -97,7 +98,7 @@ def train(
         if isinstance(cuts, list):
             require_suitable(parts, cuts)
 
-    speech = _speech_finder(chosen, parts, earlier, first)
+    speech = starting_speech_finder(chosen, parts, earlier, first)
     listeners = [part.embedder or chosen.parts[part.name] for part in parts]
     source = partial(_source, chosen, speech, listeners)
     sources = {stage: source(it, stage) for stage, it in own.items()}
@@ -215,80 +216,6 @@ class _Training:
         return every_part(source, trained)[part.name]
 
 
-def _choose_settings(
-    config: str | Path | None,
-    overrides: Overrides | None,
-    backend: str | None,
-    earlier: System | None,
-    data: Data,
-) -> SystemSettings:
-    """The default recipe degrades audio and fuses front ends, so other data gets one plain part."""
-    has_audio = not (isinstance(data, Vectors) or _is_stored(data))
-    base = earlier.settings if earlier else None
-    if earlier and is_bare(earlier.parts):
-        base = first_fit_settings(earlier.settings, on_audio=has_audio)
-    chosen = read_settings(config, base=base)
-    only_cluster = chosen.cluster and replace(chosen, cluster=None) == SystemSettings()
-    if has_audio and not earlier and (config is None or only_cluster):
-        chosen = replace(read_settings(DEFAULT_CONFIG), cluster=chosen.cluster)
-    if backend:
-        chosen = read_settings(None, {"backend.name": backend}, base=chosen)
-    chosen = _without_impossible_parts(read_settings(None, overrides, base=chosen))
-    chosen.calibration.methods(len(chosen.parts))
-    if chosen.known_speakers.out_of_set is not None and chosen.calibration.method == "none":
-        raise SreError("known_speakers.out_of_set needs a calibration.method other than none")
-    return chosen
-
-
-def _without_impossible_parts(settings: SystemSettings) -> SystemSettings:
-    """One --backend reaches every part, and some need a covariance that no residual can have."""
-    parts = {
-        name: part
-        for name, part in settings.parts.items()
-        if part.extractor != "residual" or part.backend.name in ("cosine", "svm", "graph")
-    }
-    if not parts:
-        raise SreError("residuals are too long for this back-end: use cosine, svm or graph")
-    for name in settings.parts.keys() - parts.keys():
-        log.warning("leaving out the part %s: its vectors are too long for this back-end", name)
-    return replace(settings, parts=parts)
-
-
-def _is_stored(data: Data) -> bool:
-    return isinstance(data, list) and any(isinstance(it.audio, StoredFeatures) for it in data)
-
-
-def _kept(
-    name: str,
-    settings: PartSettings,
-    earlier: System | None,
-    own_data: Mapping[str, object],
-    data: Data,
-) -> Part:
-    """A part with the stages of `earlier` that neither the settings nor --data change."""
-    olds = zip(earlier.parts, earlier.settings.parts.values(), strict=True) if earlier else ()
-    with_ubm = None
-    for part, before in () if settings.has_ubm and "ubm" in own_data else olds:
-        if part.embedder is None or before.ubm_recipe != settings.ubm_recipe:
-            continue
-        anew = "extractor" in own_data and settings.extractor != "pretrained"
-        if before.embedder_recipe == settings.embedder_recipe and not anew:
-            return replace(part, name=name, scorer=None)
-        if isinstance(part.embedder, GmmEmbedder):
-            with_ubm = replace(part.embedder, extractor=None)
-    if settings.extractor == "pretrained":
-        return pretrained_part(name, settings.pretrained)
-    if earlier and any(part.embedder for part in earlier.parts):
-        stages = "UBM and extractor" if settings.has_ubm and not with_ubm else "extractor"
-        if isinstance(data, Vectors) and not (stages == "extractor" and stages in own_data):
-            raise SreError(f"the settings change the {stages}, and vectors cannot train that")
-        log.info("training the %s of part %s anew", stages, name)
-    if with_ubm or isinstance(data, Vectors) or not settings.has_ubm:
-        return Part(name, with_ubm)
-    frontend = build_frontend(settings.frontend)
-    return Part(name, GmmEmbedder(frontend, stored_features=_is_stored(data)))
-
-
 def _discounting(train: Trainer, domains: Vectors, vectors: Vectors) -> Scorer:
     return discount_shared_domains(train(vectors), domains)
 
@@ -309,19 +236,6 @@ def _spared(settings: SystemSettings, sources: Mapping[str, Source]) -> list[str
     return spared_speakers(data.segments) if isinstance(data, TrainingSet) else None
 
 
-def _speech_finder(
-    settings: SystemSettings, parts: Sequence[Part], earlier: System | None, data: Data
-) -> SpeechFinder | None:
-    kept = earlier.speech if earlier and earlier.settings.speech == settings.speech else None
-    is_new_network = not (earlier and earlier.speech) and any(it.embedder for it in parts)
-    if not isinstance(data, Vectors) or is_new_network:
-        frontends = [it.frontend for it in parts if it.frontend]
-        return build_speech_finder(settings.speech, frontends, kept.detector if kept else None)
-    if earlier and earlier.speech and not kept:
-        raise SreError("the settings change [speech], and vectors cannot train that: give audio")
-    return kept  # the vectors come with its quality measures
-
-
 def _source(
     settings: SystemSettings,
     speech: SpeechFinder | None,
@@ -336,18 +250,3 @@ def _source(
     if stage == "cohort":
         settings = replace(settings, augment=AugmentSettings())
     return TrainingSet(data, settings, speech, listeners)
-
-
-def _require_speakers(data: Data, settings: SystemSettings) -> None:
-    """PLDA would say this too, but only after all the long stages."""
-    backends = [part.backend for part in settings.parts.values()]
-    if isinstance(data, Vectors) or not any(
-        it.name == "plda" and it.plda.speakers == "labels" for it in backends
-    ):
-        return
-    speakers = [segment.labels["speaker"] for segment in data if segment.labels.get("speaker")]
-    if not 1 < len(set(speakers)) < len(speakers):
-        raise SreError(
-            "this back-end needs several speakers, some with two or more cuts: give an utt2spk or "
-            "a folder for each speaker, or use --backend lcmv, which needs no labels"
-        )
