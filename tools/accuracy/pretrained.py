@@ -2,7 +2,8 @@
 
 The network is Resemblyzer's, from `pip install --no-deps resemblyzer webrtcvad-wheels`. It is
 exported to WORK with its front end inside the graph, which needs the network extra. Each step's
-result stays in WORK, and is reused.
+result stays in WORK, and is reused. Set TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1, since its weights are
+in a format that PyTorch no longer loads by default.
 """
 
 import argparse

@@ -233,6 +233,20 @@ def latency() -> Iterator[Row]:
     yield Row("- by a loaded system", None, cost.stage("loaded"), notes="limit 0.1 s")
 
 
+def bundled() -> Iterator[Row]:
+    cost = sre.bundled()
+    ours, theirs = Cost(cost.seconds), cost.stage("resemblyzer")
+    pairs = {
+        "The bundled model, wav to vectors, one core": (theirs, ours, 3, 6),
+        "- if Resemblyzer trims no pauses": (cost.stage("untrimmed"), ours),
+        "- the network alone": (theirs, cost.stage("network")),
+        "- the i-vectors of `sre extract`": (theirs, cost.stage("ivectors")),
+    }
+    for title, cells in pairs.items():
+        speeds = (3600 * hours("few") / it.seconds for it in cells[:2])
+        yield Row(title, *cells, notes="{:.0f} and {:.0f} times real time".format(*speeds))
+
+
 def scale() -> Iterator[Row]:
     pairs = {
         "Training": (sre.train("small"), sre.train_tenfold()),
@@ -251,7 +265,7 @@ USUAL = [small, ubm_small, large, cuts, sides, frontend, mfcc, ubm, posteriors, 
 USUAL += [extraction, one_file, trials]
 ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     rows.__name__.replace("_", "-"): rows
-    for rows in (*USUAL, ubm_full, default, imported, exact, latency, scale, default_scale)
+    for rows in (*USUAL, ubm_full, default, imported, exact, latency, bundled, scale, default_scale)
 }
 
 

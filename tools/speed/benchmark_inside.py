@@ -99,6 +99,30 @@ def verify(first: str, second: str, *model: str) -> dict[str, float]:
     return {"seconds": quickest(lambda: system.verify(first, second), 6)}
 
 
+def bundled(data: str) -> dict[str, float]:
+    """Wav to vectors on one core, in turns with Resemblyzer, with and without its own trimming."""
+    import torch
+    from resemblyzer import VoiceEncoder, preprocess_wav
+
+    torch.set_num_threads(1)
+    encoder, system, cuts = VoiceEncoder("cpu"), sre.load(), read_segments(data)
+
+    def theirs(prepare: Callable) -> None:
+        for cut in cuts:
+            encoder.embed_utterance(prepare(load_audio(cut, 16000).samples))
+
+    works = {
+        "seconds": lambda: system.extract(cuts, part="all", jobs=1),
+        "network": lambda: system.extract(cuts, part="network", jobs=1),
+        "ivectors": lambda: system.extract(cuts, jobs=1),
+        "resemblyzer": lambda: theirs(preprocess_wav),
+        "untrimmed": lambda: theirs(np.asarray),
+    }
+    with workers(1):
+        rounds = [{name: quickest(work, 1) for name, work in works.items()} for _ in range(3)]
+    return {name: min(times[name] for times in rounds) for name in works}
+
+
 def make_trials(*sizes: str) -> dict[str, float]:
     """Random vectors, every model against every test, and a slice of that for each job."""
     rank, models, tests, jobs = map(int, sizes)

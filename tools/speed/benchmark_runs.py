@@ -102,10 +102,10 @@ def measurement(side: str, before: Callable[[], object] = lambda: None) -> Calla
     return decorate
 
 
-def inside(folder: Path, *arguments: object) -> Cost:
+def inside(folder: Path, *arguments: object, **environment: object) -> Cost:
     """Call a function of `benchmark_inside.py` in a process of its own."""
     script = Path(__file__).resolve().with_name("benchmark_inside.py")
-    cost = run(folder, [sys.executable, script, *arguments])
+    cost = run(folder, [sys.executable, script, *arguments], **environment)
     figures = json.loads((folder / "figures.json").read_text())
     return Cost(figures.pop("seconds", cost.seconds), cost.gigabytes, figures=figures)
 
@@ -125,7 +125,7 @@ def spread(pairs: dict[str, str], most: int) -> dict[str, str]:
 
 
 def data(name: str) -> Path:
-    """A data directory: one of the corpus, `cuts`, `sides`, `pair` or `tenfold`."""
+    """A data directory: one of the corpus, `cuts`, `few`, `sides`, `pair` or `tenfold`."""
     return corpus(name).folder
 
 
@@ -159,6 +159,8 @@ def corpus(folder: Path, name: str) -> None:
         (folder / "trials").write_text("".join(trials))
     elif name == "cuts":
         wavs = spread(wavs, options.cuts)
+    elif name == "few":
+        wavs = spread(wavs, options.cuts // 15)
     elif name == "sides":
         wavs, labels = _joined(folder, wavs, options.sides, seconds=300), {}
     elif name == "pair":

@@ -170,6 +170,12 @@ def mfcc(folder: Path) -> Cost:
 
 
 @sre
+def bundled(folder: Path) -> Cost:
+    # Resemblyzer's weights are in a format that PyTorch no longer loads by default.
+    return inside(folder, "bundled", data("few"), TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1, SRE_COMPILE=1)
+
+
+@sre
 def ubm(folder: Path, size: str) -> Cost:
     """On Kaldi's features, so that the two UBMs can be compared on the same frames."""
     source = kaldi.whole_recipe().folder / "exp/train" if size == "small" else None
