@@ -71,9 +71,10 @@ def atomic_path(path: str | Path, kind: Kind | None = None) -> Iterator[Path]:
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A temporary folder. It is removed again at exit, since an interrupted task may write on."""
-    folder = Path(tempfile.mkdtemp(prefix="sre-", dir=parent)).resolve()
-    _scratch.add(folder)
+    folder = Path(parent or tempfile.gettempdir()).resolve() / f"sre-{uuid.uuid4().hex[:12]}"
+    _scratch.add(folder)  # before it is made, since Ctrl-C may come at any moment
     try:
+        folder.mkdir(0o700)
         yield folder
     finally:
         _remove(folder)

@@ -1,7 +1,9 @@
+import os
+
 import pytest
 
 from sre import SreError
-from sre.io.atomic import atomic_path, require_writable
+from sre.io.atomic import atomic_path, require_writable, scratch_folder
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left"), KeyboardInterrupt()])
@@ -35,3 +37,19 @@ def test_outputs_that_cannot_be_written_are_refused_beforehand(tmp_path):
     for path, message in (tmp_path, "is a folder"), (file / "x", "not a folder"):
         with pytest.raises(SreError, match=message):
             require_writable(path)
+
+
+def test_a_scratch_folder_is_private_and_goes_even_if_interrupted_as_it_is_made(
+    tmp_path, monkeypatch
+):
+    with scratch_folder(tmp_path) as folder:
+        assert folder.stat().st_mode & 0o777 == 0o700
+
+    def interrupted(*given, make=os.mkdir):
+        make(*given)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "mkdir", interrupted)
+    with pytest.raises(KeyboardInterrupt), scratch_folder(tmp_path):
+        pass
+    assert not list(tmp_path.iterdir())
