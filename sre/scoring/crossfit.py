@@ -8,14 +8,12 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress
+from itertools import batched, compress
 
 import numpy as np
 
 from sre.core.errors import SreError
 from sre.core.model import Array
-from sre.core.parallel import parallel_map
 from sre.core.progress import track
 from sre.core.trials import Trials
 from sre.core.vectors import Vectors
@@ -37,6 +35,7 @@ from sre.scoring.scorer import Scorer
 log = logging.getLogger(__name__)
 
 Trainer = Callable[[Vectors], Scorer]
+ROUNDS_AT_ONCE = 8
 MODELS = 1200  # the rounds are repeated, up to four times, to enrol about this many
 
 
@@ -121,15 +120,13 @@ def score_held_out(
         for part, train in enumerate(trainers):
             with quietly():
                 scorer = train(_without(held, part_vectors[part]))
-            part_scores[part] += parallel_map(partial(_score_round, scorer, pool[part]), drawn)
+            # Rounds are small, so several go together, unless their models would be rivals.
+            batches = batched(drawn, 1 if scorer.models_compete else ROUNDS_AT_ONCE, strict=False)
+            part_scores[part] += [scorer.score(*_as_trials(it, pool[part])) for it in batches]
         rounds += drawn
     enroll, test, key = _as_trials(rounds, pool[0])
     scores = [np.concatenate(pieces) for pieces in part_scores]
     return HeldOutScores(scores, key, enroll, test, _independent(rounds, pool[0]))
-
-
-def _score_round(scorer: Scorer, pool: Vectors, one: Round) -> Array:
-    return scorer.score(*_as_trials([one], pool))
 
 
 def _independent(rounds: Sequence[Round], pool: Vectors) -> tuple[int, int]:

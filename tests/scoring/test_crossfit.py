@@ -66,6 +66,8 @@ def test_new_speakers_are_calibrated_where_a_fit_on_seen_speakers_is_not():
 
 def test_trials_keep_speakers_sessions_and_copies_apart():
     class Spy:
+        models_compete = True
+
         def __init__(self, vectors):
             self.known = set(vectors.label("person"))
 
@@ -83,6 +85,13 @@ def test_trials_keep_speakers_sessions_and_copies_apart():
     assert {1, 2, 4} <= set(model_cuts(held.enroll, held.key.models)[1].sizes)
     assert any(name.endswith("noisy") for name in held.test.ids)
     assert not [it for it in held.enroll.ids + held.test.ids if "once" in it or "fast" in it]
+
+
+def test_rounds_score_together_as_they_do_apart(monkeypatch):
+    together = score_held_out([speakers(20)], [PLDA], folds=2).part_scores
+    monkeypatch.setattr("sre.scoring.crossfit.ROUNDS_AT_ONCE", 1)
+    apart = score_held_out([speakers(20)], [PLDA], folds=2).part_scores
+    np.testing.assert_allclose(together, apart, atol=1e-3)
 
 
 def test_one_session_each_is_used_with_a_warning_but_never_a_copy(caplog):

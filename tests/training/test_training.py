@@ -207,11 +207,11 @@ def test_mistakes_fail_before_any_work(tiny, options, message, no_work):
 def test_a_file_replaces_the_default_recipe_unless_it_only_names_a_cluster(
     tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(training, "DEFAULT_CONFIG", tiny.fused)
+    monkeypatch.setattr("sre.training.start.DEFAULT_CONFIG", tiny.fused)
     (tmp_path / "queue.toml").write_text("[cluster]\nkind = 'pbs'")
     cuts = sre.read_data(tiny.train)
     for config, parts in (None, 3), (tiny.plain, 1), (tmp_path / "queue.toml", 3):
-        chosen = training._choose_settings(config, None, None, None, cuts)
+        chosen = training.choose_settings(config, None, None, None, cuts)
         assert len(chosen.parts) == parts
     assert chosen.cluster.kind == "pbs"
 
@@ -271,3 +271,20 @@ def test_default_training_on_stored_features(cli, tiny, fused_model, tmp_path):
         system.extract(tiny.test)
     with pytest.raises(SreError, match="this model has several"):
         sre.load(fused_model).score(tmp_path / "enroll", tmp_path / "test")
+
+
+def test_limits_hold_a_chosen_rank_and_the_extractors_cuts(tiny, caplog):
+    copies = [{"name": "noisy", "repeat": 3, "effects": [{"effect": "noise"}]}]
+    limits = {"ivector.rank": "auto", "ivector.most": 3, "ivector.cuts": 100}
+    with caplog.at_level("INFO", "sre"):
+        system = sre.train(
+            tiny.train, config=tiny.plain, settings=limits | {"augment.copies": copies}
+        )
+    assert system.parts[0].dimension == 3
+    assert "rank 3, for 100 cuts" in caplog.text
+
+
+def test_vectors_that_wait_on_disk_give_the_same_model(tiny, monkeypatch):
+    usual = sre.train(tiny.train, config=tiny.fused)
+    monkeypatch.setattr("sre.training.stages.MOST_IN_MEMORY", 0)
+    assert usual.calibrator and digest(sre.train(tiny.train, config=tiny.fused)) == digest(usual)
