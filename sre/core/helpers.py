@@ -17,7 +17,7 @@ from typing import Any
 
 from sre.core.parallel import on_remote_worker, thread_count
 
-PATIENCE = 2.0  # seconds of work before helpers are started
+PATIENCE = 5.0  # seconds of work before helpers are started
 MOST_HELPERS = 15  # of about 0.25 GB each
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"

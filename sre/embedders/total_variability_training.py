@@ -27,7 +27,7 @@ from sre.embedders.total_variability import (
 from sre.gmm.mixture import Gmm
 
 RELEVANCE = 4.0  # of the MAP offsets that PCA sees
-LEAST_COUNT = 0.2  # frames; a third of a short cut's counts are smaller, and weigh little
+LEAST_COUNT = 0.2  # frames; up to a third of a short cut's counts are smaller, and weigh little
 
 type _Sparse = tuple[Array, Array]  # counts, and offsets that are zero wherever those are
 type Supervectors = Callable[[Stats, slice], _Sparse]
@@ -109,9 +109,9 @@ def em_step(
 ) -> TotalVariability:
     """One iteration, with the minimum-divergence step.
 
-    The posterior means are always exact. Unless `exact`, each posterior covariance is taken to be
-    diagonal, which it nearly is on the axes that this step leaves, and which halves the work. A
-    component is then also fitted without the cuts that give it under `LEAST_COUNT` frames.
+    Unless `exact`, each posterior covariance is taken to be diagonal, which it nearly is on the
+    axes that this step leaves, and which halves the work. A cut is then also taken not to touch a
+    component to which it gives under `LEAST_COUNT` frames.
     """
     expected = _expect(model, shards, exact, title)
     regress = partial(_regress, model.whitening, shards, expected, exact)
@@ -136,7 +136,7 @@ def _expect(
     uncertainty, total = np.zeros((len(model.loadings), width), np.float32), np.zeros(width)
 
     def add(counts: Array, covariances: Array, at: slice) -> None:
-        add_cross(uncertainty[at], _counted(counts[:, at], exact), covariances)
+        add_cross(uncertainty[at], np.ascontiguousarray(counts[:, at]), covariances)
 
     ivectors = []
     posteriors = partial(_posteriors, model, exact)
@@ -151,7 +151,8 @@ def _posteriors(
     model: TotalVariability, exact: bool, shard: Shard[Stats]
 ) -> tuple[Array, Array, Array]:
     stats = shard()
-    return stats.counts, *model.posteriors(stats, full=exact)
+    counts = _counted(stats.counts, exact)
+    return counts, *model.posteriors(Stats(counts, stats.sums), full=exact)
 
 
 def _regress(

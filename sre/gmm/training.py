@@ -22,8 +22,9 @@ STARVED = 0.01  # of the mean count
 EM_MIN_POSTERIOR = 0.005
 
 # Frames for each component in successive iterations. Early steps are large and need few.
-GROWING = (100,) * 8
+GROWING: tuple[int, ...] = (100,) * 8
 REFINING = ((200,) * 8, (400, 400, 400, 400, 800, 800, 1600))  # each on new shortlists
+GROWN_ON_SHORTLISTS = 1024  # components
 SHORTLIST_FRAMES = 200
 SHORTLIST_COVERAGE = 0.98  # of a cell's posterior mass
 
@@ -69,23 +70,27 @@ def train_ubm(settings: UbmSettings, shards: Sequence[Shard[Array]], components:
     def shortlist(gmm: Gmm) -> Shortlists | None:
         if not settings.selection or components < 256:  # smaller mixtures gain nothing
             return None
-        return learn_shortlists(gmm, cells, draw(SHORTLIST_FRAMES * components))
+        return learn_shortlists(gmm, cells, draw(SHORTLIST_FRAMES * len(gmm)))
 
     gmm = cells = overall = _single_gaussian(shards[0]())
     sizes = _sizes(1, components)
-    for size in track(sizes, "Growing the UBM", len(sizes)):
+    # Shortlists hold back a mixture that is growing, so only the largest get them.
+    small = [size for size in sizes if size < GROWN_ON_SHORTLISTS]
+    for size in track(small, "Growing the UBM", len(small)):
         for frames_each in GROWING:
             gmm = improve(split(gmm, size, overall), frames_each)
         if size**2 <= 2 * components:  # balances scoring the cells against scoring a shortlist
             cells = gmm
 
-    for schedule in track(REFINING, "Refining the UBM", len(REFINING)):
-        gmm = split(gmm, components, overall)
+    steps = [(size, GROWING) for size in sizes[len(small) :]]
+    steps += [(components, schedule) for schedule in REFINING]
+    for size, schedule in track(steps, "Refining the UBM", len(steps)):
+        gmm = split(gmm, size, overall)
         shortlists = shortlist(gmm)
         for frames_each in schedule:
             gmm = improve(gmm, frames_each, shortlists)
-            if len(gmm) < components:
-                gmm = split(gmm, components, overall)
+            if len(gmm) < size:
+                gmm = split(gmm, size, overall)
                 shortlists = shortlist(gmm)
     return Ubm(gmm, shortlists, settings.min_posterior)
 
