@@ -247,6 +247,14 @@ def bundled() -> Iterator[Row]:
         yield Row(title, *cells, notes="{:.0f} and {:.0f} times real time".format(*speeds))
 
 
+def limits() -> Iterator[Row]:
+    cost = sre.limits()
+    for step in "table", "features", "statistics", "i-vectors":
+        share = cost.figures[f"least {step}"] / cost.figures[step]
+        notes = f"{share:.0%} of {cost.figures['rate'] / 1e9:.0f} GFLOP/s"
+        yield Row(f"One core, {count('few')} cuts: {step}", None, cost.stage(step), notes=notes)
+
+
 def scale() -> Iterator[Row]:
     pairs = {
         "Training": (sre.train("small"), sre.train_tenfold()),
@@ -263,9 +271,9 @@ def scale() -> Iterator[Row]:
 
 USUAL = [small, ubm_small, large, cuts, sides, frontend, mfcc, ubm, posteriors, extractor]
 USUAL += [extraction, one_file, trials]
+OTHERS = [ubm_full, default, imported, exact, latency, bundled, limits, scale, default_scale]
 ROWS: dict[str, Callable[[], Iterator[Row]]] = {
-    rows.__name__.replace("_", "-"): rows
-    for rows in (*USUAL, ubm_full, default, imported, exact, latency, bundled, scale, default_scale)
+    rows.__name__.replace("_", "-"): rows for rows in (*USUAL, *OTHERS)
 }
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 import sre
 from sre.core.parallel import blocks, parallel_each, workers
@@ -18,6 +19,9 @@ from sre.frontend.cepstra import mel_cepstra
 from sre.frontend.frontend import Frontend
 from sre.frontend.recording import Recording
 from sre.frontend.settings import FrontendSettings
+from sre.frontend.spectrum import fft_size
+from sre.frontend.speech import heard_frames
+from sre.gmm.batch import batch_statistics
 from sre.gmm.mixture import Gmm
 from sre.io.audio import load_audio
 from sre.io.data import read_segments
@@ -121,6 +125,48 @@ def bundled(data: str) -> dict[str, float]:
     with workers(1):
         rounds = [{name: quickest(work, 1) for name, work in works.items()} for _ in range(3)]
     return {name: min(times[name] for times in rounds) for name in works}
+
+
+def limits(model: str, data: str) -> dict[str, float]:
+    """Each step of extraction on one core: its seconds, and the seconds that its arithmetic would
+    take at the rate of a large float32 product, which is timed in the same rounds."""
+    system, cuts = sre.load(model), read_segments(data)
+    embedder = system.parts[0].embedder
+    (ubm, extractor), frontend = embedder.stages, embedder.frontend
+    (components, features, rank), square = extractor.loadings.shape, np.ones((1500, 1500), "f4")
+
+    def features_of_cuts() -> list:
+        return [heard_frames(system.speech, frontend, cut) for cut in cuts]
+
+    with workers(1):
+        frames = features_of_cuts()
+        stats = batch_statistics(ubm, frames, len(frames))
+        touched, joined = np.count_nonzero(stats.counts), np.concatenate(frames)
+        scored = len(joined) * components
+        if lists := ubm.shortlists:
+            sizes = len(lists.cells) + lists.listed.sum(axis=1)
+            scored = sizes[lists.cells.best_components(joined)].sum()
+        size = fft_size(frontend.framing.width)
+        transforms = sum(frontend.framing.count(len(load_audio(it).samples)) for it in cuts)
+        projecting, summing = 2 * touched * features * rank, touched * rank**2
+        steps = {
+            "product": (lambda: square @ square, 2 * len(square) ** 3),
+            "table": (lambda: replace(extractor).table(), components * features * rank**2),
+            "features": (features_of_cuts, transforms * 2.5 * size * np.log2(size)),
+            "statistics": (
+                lambda: batch_statistics(ubm, frames, len(frames)),
+                4 * features * scored,
+            ),
+            "i-vectors": (
+                lambda: extractor.extract(stats),
+                projecting + summing + len(cuts) * rank**3 / 3,
+            ),
+        }
+        rounds = [{name: quickest(it[0], 1) for name, it in steps.items()} for _ in range(4)]
+    seconds = {name: min(times[name] for times in rounds) for name in steps}
+    rate = steps["product"][1] / seconds.pop("product")
+    least = {f"least {name}": float(steps[name][1] / rate) for name in seconds}
+    return {"rate": rate, **seconds, **least}
 
 
 def make_trials(*sizes: str) -> dict[str, float]:

@@ -176,6 +176,11 @@ def bundled(folder: Path) -> Cost:
 
 
 @sre
+def limits(folder: Path) -> Cost:
+    return inside(folder, "limits", model("large"), data("few"), SRE_COMPILE=1)
+
+
+@sre
 def ubm(folder: Path, size: str) -> Cost:
     """On Kaldi's features, so that the two UBMs can be compared on the same frames."""
     source = kaldi.whole_recipe().folder / "exp/train" if size == "small" else None
