@@ -95,7 +95,7 @@ class _LightKernel:
             return self._function(first, *others)
         is_worth_it = _LightKernel.seconds >= INTERPRETED_SECONDS
         if self._is_cached or is_worth_it or getattr(first, "size", 0) > LARGEST_INTERPRETED:
-            self._is_cached = True
+            self._is_cached = True  # as this call makes it
             return self._compiled(first, *others)
         start, token = time.thread_time(), _interpreting.set(True)
         try:
